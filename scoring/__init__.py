@@ -1,0 +1,95 @@
+"""Nightly churn, purchase and mortality scores in DuckDB, with a full audit history.
+
+Each command is a function here. They are imported on first use, so that the command line starts quickly.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+_MODULES = {
+    "audit.comparison": ("diff", "replay"),
+    "audit.explain": ("explain",),
+    "audit.export": ("export",),
+    "audit.models": ("evaluate", "models"),
+    "audit.query": ("query",),
+    "churn.mipca": ("MIPCA",),
+    "engine.lifecycle": ("promote", "release", "train"),
+    "errors": ("ScoringError",),
+    "ingest.loading": ("load", "load_query", "unload"),
+    "ingest.options": ("LoadOptions",),
+    "mortality.double_layer_gp": ("DoubleLayerGP",),
+    "operations.erasing": ("erase",),
+    "operations.nightly": ("nightly",),
+    "operations.running": ("backfill", "run"),
+    "operations.schedule": ("schedule",),
+    "operations.status": ("status",),
+    "operations.upkeep": ("backup", "prune"),
+    "reporting.page": ("report",),
+    "store.creation": ("init",),
+    "store.session": ("publish",),
+    "synthetic.demo": ("demo",),
+    "workspace": ("Workspace",),
+}
+__all__ = [
+    "MIPCA",
+    "DoubleLayerGP",
+    "LoadOptions",
+    "ScoringError",
+    "Workspace",
+    "backfill",
+    "backup",
+    "demo",
+    "diff",
+    "erase",
+    "evaluate",
+    "explain",
+    "export",
+    "init",
+    "load",
+    "load_query",
+    "models",
+    "nightly",
+    "promote",
+    "prune",
+    "publish",
+    "query",
+    "release",
+    "replay",
+    "report",
+    "run",
+    "schedule",
+    "status",
+    "train",
+    "unload",
+]  # fmt: skip
+
+if TYPE_CHECKING:
+    from scoring.audit.comparison import diff, replay
+    from scoring.audit.explain import explain
+    from scoring.audit.export import export
+    from scoring.audit.models import evaluate, models
+    from scoring.audit.query import query
+    from scoring.churn.mipca import MIPCA
+    from scoring.engine.lifecycle import promote, release, train
+    from scoring.errors import ScoringError
+    from scoring.ingest.loading import load, load_query, unload
+    from scoring.ingest.options import LoadOptions
+    from scoring.mortality.double_layer_gp import DoubleLayerGP
+    from scoring.operations.erasing import erase
+    from scoring.operations.nightly import nightly
+    from scoring.operations.running import backfill, run
+    from scoring.operations.schedule import schedule
+    from scoring.operations.status import status
+    from scoring.operations.upkeep import backup, prune
+    from scoring.reporting.page import report
+    from scoring.store.creation import init
+    from scoring.store.session import publish
+    from scoring.synthetic.demo import demo
+    from scoring.workspace import Workspace
+else:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _MODULES.items():
+            if name in names:
+                return getattr(import_module(f"scoring.{module}"), name)
+        raise AttributeError(f"module 'scoring' has no attribute '{name}'")

@@ -1,0 +1,3 @@
+from scoring.cli.main import main
+
+main()

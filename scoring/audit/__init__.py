@@ -1,0 +1,1 @@
+"""Asking about results: query, explain, replay, diff, evaluate and export."""

@@ -1,0 +1,123 @@
+"""Why a row got its score."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+
+from scoring.audit.past_runs import cut_of, run_with_rows
+from scoring.engine import jobs, ledger, registry
+from scoring.engine.kind import JobKind
+from scoring.errors import ScoringError, listed, unknown
+from scoring.sqltext import literal
+from scoring.store import history, session, tables
+from scoring.store.warehouse import Warehouse
+from scoring.table import Table
+from scoring.workspace import Workspace
+
+_MOST_ROWS, _MOST_HISTORY = 20, 30
+
+
+def explain(workspace: Workspace, job: str, *key: str, as_of: date | None = None) -> list[Table]:
+    """Trace a score of the latest or a given day.
+
+    The key is one or more customers; a user and optionally an item; or a region and optionally sex, age group and year.
+    """
+    with session.reading(workspace, "explain") as warehouse:
+        run = _find_run(warehouse, job, as_of)
+        kind = jobs.kind_named(run.kind)
+        keys = [[part] for part in key] if len(kind.key) == 1 else [key]
+        return [table for parts in keys for table in _explain_one(warehouse, kind, run, parts)]
+
+
+def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Any:
+    latest = ledger.latest(warehouse, job)
+    if not latest:
+        if job in (names := jobs.job_files(warehouse.workspace)):
+            raise ScoringError(f"{job} has no scores yet. Run `scoring run {job}`.")
+        raise unknown("job", job, names)
+    run = ledger.current(warehouse, job, as_of) if as_of else latest
+    if not run:
+        near = warehouse.column(
+            "select as_of from audit.runs where job = ? and is_current order by abs(as_of - ?) limit 3", [job, as_of]
+        )
+        raise ScoringError(f"{job} has no scores for {as_of}. The nearest days with scores: {listed(sorted(near))}.")
+    return run_with_rows(warehouse, run.run_id)
+
+
+def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequence[str]) -> str:
+    """A condition for the rows with this key. Each part takes the next key column that has its value."""
+    rows, tests, columns = f"results.{kind.table} where run_id = {run.run_id}", ["true"], list(kind.key)
+    for part in parts:
+        so_far = f"{rows} and {' and '.join(tests)}"
+        candidates = columns if len(tests) > 1 else columns[:1]
+        column = next(
+            (each for each in candidates if warehouse.count(f"{so_far} and {each}::varchar = {literal(part)}")), None
+        )
+        if not column:
+            values = " union ".join(f"select {each}::varchar as text from {so_far}" for each in candidates or kind.key)
+            near = warehouse.column(
+                f"select text from ({values}) where text is not null order by jaro_winkler_similarity(lower(text), lower(?)) desc, text limit 5",
+                [part],
+            )
+            why = " Customers known to have left are not scored." if kind.name == "churn" else ""
+            raise ScoringError(
+                f"There is no '{part}' in the {run.job} scores for {run.as_of}.{why} Near matches: {listed(near)}."
+            )
+        tests.append(f"{column}::varchar = {literal(part)}")
+        columns = columns[columns.index(column) + 1 :]
+    return " and ".join(tests)
+
+
+def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequence[str]) -> list[Table]:
+    order = ", ".join(["probability desc", *kind.key] if kind.value_column == "probability" else kind.key)
+    rows = warehouse.table(f"""
+        select * exclude (job, run_id, model_id) from ({history.run_rows(kind.table, run)})
+        where {_matching(warehouse, kind, run, parts)} order by {order} limit {_MOST_ROWS}""")
+    row = rows.records()[0]
+    is_row = " and ".join(f"{column} is not distinct from {literal(row[column])}" for column in kind.key)
+    values = "probability, label" if "label" in row else "rate, rate_lower, rate_upper"
+    past = warehouse.table(
+        f"""select as_of, run_id, model_id, {values}, is_current from results.{kind.table} join audit.runs using (run_id)
+        where job = ? and {is_row} order by abs(as_of - ?), run_id desc limit {_MOST_HISTORY}""",
+        [run.job, run.as_of],
+    )
+    cut, model = cut_of(warehouse, run)
+    summary, loads = registry.summary(warehouse, run.model_id), tables.loads.c
+    files = warehouse.fetch(
+        sa.select(*loads["load_id", "file_name", "data_from", "data_through", "loaded_at", "withdrawn_at"], sa.func.left(loads.file_hash, 12).label("hash"))
+        .where(loads.load_id.in_(kind.source_loads(cut, row)))
+        .order_by(loads.load_id)
+    )  # fmt: skip
+    model_facts = {
+        name: getattr(summary, name) for name in ("model_id", "method", "cutoff", "trained_at", "trained_because")
+    }
+    run_facts = (
+        "run_id",
+        "as_of",
+        "data_through",
+        "trigger",
+        "is_backfill",
+        "run_by",
+        "started_at",
+        "sql_hash",
+        "settings_hash",
+    )
+    return [
+        Table.of_facts({name: value for name, value in row.items() if value is not None}, "Score"),
+        *(
+            [rows.titled("Rows with this key", "The first is the one explained; give more of the key for another.")]
+            if len(rows.rows) > 1
+            else []
+        ),
+        Table(past.columns, sorted(past.rows, reverse=True), "History"),
+        *kind.explain(cut, model.artifact, row),
+        Table.of_facts(
+            model_facts | {f"validation {name}": value for name, value in summary.validation.items()},
+            "Model",
+            "\n".join(summary.notes),
+        ),
+        Table.of_facts({name: getattr(run, name) for name in run_facts}, "Run"),
+        Table.of((file._asdict() for file in files), "Source files"),
+    ]

@@ -1,0 +1,111 @@
+"""Scores as a file for a campaign tool."""
+
+import math
+import tempfile
+from datetime import date, datetime
+from pathlib import Path
+
+from scoring.audit import query
+from scoring.cells import FORMULA_PATTERN, inert
+from scoring.errors import ScoringError, unknown
+from scoring.sqltext import literal, name
+from scoring.store.database import Database
+from scoring.store.files import move_into_place
+from scoring.store.published import open_published
+from scoring.workspace import Workspace
+
+_TABLES = {
+    "churn": ("churn_scores", "probability desc, customer_id"),
+    "purchase": ("purchase_scores", "probability desc, user_id, item_id, category_id"),
+    "mortality": ("mortality_forecasts", "region, sex, age_group, year, level"),
+}
+FORMATS = ("csv", "parquet", "xlsx")
+_SHEET_ROWS = 2**20 - 1
+
+
+def export(
+    workspace: Workspace, job: str, output: str | Path, where: str | None = None, as_of: date | None = None
+) -> int:
+    """Write a job's latest scores, or a day's, in the format that the file's extension names. Returns the row count."""
+    target = Path(output).expanduser().resolve()
+    format_ = target.suffix.lower().removeprefix(".")
+    if format_ not in FORMATS:
+        raise ScoringError(f"{target.name} should end in .csv, .parquet or .xlsx.")
+    if not target.parent.is_dir() or target.is_relative_to(workspace.history_folder):
+        raise ScoringError(f"{target.parent} is not a folder to export to. Choose another.")
+    with (
+        tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder,
+        open_published(workspace) as database,
+        query.explaining_errors(),
+    ):
+        database.execute(f"set temp_directory = {literal(Path(folder) / 'spill')}")
+        query.confine(database, workspace, folder)
+        rows = _rows(database, job, where, as_of)
+        query.check_reads_only(database, rows)
+        count, aside = database.count(f"({rows})"), Path(folder) / f"export.{format_}"
+        if format_ == "parquet":
+            database.write_parquet(rows, aside)
+        elif format_ == "csv":
+            _write_csv(database, rows, aside)
+        elif count > _SHEET_ROWS:
+            raise ScoringError(
+                f"{count:,} rows are more than a sheet holds ({_SHEET_ROWS:,}). Filter with --where, or use CSV."
+            )
+        else:
+            _write_workbook(database, rows, aside)
+        move_into_place(aside, target)
+    return count
+
+
+def _rows(database: Database, job: str, where: str | None, as_of: date | None) -> str:
+    heads = {row[0]: row[1:] for row in database.rows("select job, kind, as_of from jobs where run_id is not null")}
+    if job not in heads:
+        raise unknown("job with scores", job, heads)
+    (table, order), day = _TABLES[heads[job][0]], as_of or heads[job][1]
+    run_id = database.value(
+        "select run_id from runs where job = ? and as_of = ? and is_current and pruned_at is null", [job, day]
+    )
+    if run_id is None:
+        raise ScoringError(f"{job} has no scores for {day}; its latest are for {heads[job][1]}.")
+    source = table if day == heads[job][1] else f"(select * exclude (is_current) from {table}_history)"
+    return f"select * from (from {source} where run_id = {run_id}) where ({where or 'true'}\n) order by {order}"
+
+
+def _write_csv(database: Database, rows: str, file: Path) -> None:
+    def cell(column: str, type_: str) -> str:
+        is_formula = f"regexp_matches({name(column)}, {literal(FORMULA_PATTERN)}, 's')"
+        value = (
+            f"case when {is_formula} then '''' || {name(column)} else {name(column)} end"
+            if type_ == "VARCHAR"
+            else name(column)
+        )
+        return f"{value} as {name(inert(column))}"
+
+    cells = ", ".join(cell(column, type_) for column, type_ in database.types(f"({rows})").items())
+    database.execute(f"copy (select {cells} from ({rows})) to {literal(file)} (format csv, header)")
+
+
+def _write_workbook(database: Database, rows: str, file: Path) -> None:
+    import xlsxwriter
+
+    result = database.connection.execute(rows)
+    options = {"constant_memory": True, "tmpdir": str(file.parent), "remove_timezone": True}
+    with xlsxwriter.Workbook(file, options) as book:
+        sheet, number = book.add_worksheet("scores"), 0
+        formats = {
+            date: book.add_format({"num_format": "yyyy-mm-dd"}),
+            datetime: book.add_format({"num_format": "yyyy-mm-dd hh:mm:ss"}),
+        }
+        sheet.freeze_panes(1, 0)
+        sheet.set_column(0, len(result.description) - 1, 14)
+        batch = [tuple(column[0] for column in result.description)]
+        while batch:
+            for row in batch:
+                for position, value in enumerate(row):
+                    # Written as a string, text is never a formula, a link or a rounded number.
+                    if isinstance(value, str):
+                        sheet.write_string(number, position, value)
+                    elif not isinstance(value, float) or math.isfinite(value):
+                        sheet.write(number, position, value, formats.get(type(value)))
+                number += 1
+            batch = result.fetchmany(10_000)

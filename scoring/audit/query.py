@@ -1,0 +1,94 @@
+"""Read-only SQL on the published results or on the warehouse."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import date
+from typing import Any
+
+import duckdb
+
+from scoring.errors import ScoringError
+from scoring.sqltext import literal
+from scoring.store.database import Database
+from scoring.store.published import open_published
+from scoring.table import Table
+from scoring.workspace import Workspace
+
+# Table functions that act, though they stand in a SELECT.
+_ACTING = re.compile(
+    r"(?i)\b(enable_logging|enable_profiling|(force_)?checkpoint|\w*_external_resource\w*|json_execute_serialized_sql|query)\"?\s*\("
+)
+
+
+def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: date | None = None) -> Table:
+    """The whole result in memory. `as_of` implies the warehouse, and adds `known.*` and `features.<job>`."""
+    with streamed(workspace, sql, warehouse=warehouse, as_of=as_of) as (columns, rows):
+        return Table(columns, list(rows))
+
+
+@contextmanager
+def streamed(
+    workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: date | None = None
+) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
+    """The column names, and the rows as they come."""
+    with _opened(workspace, sql, warehouse, as_of) as database, explaining_errors():
+        confine(database, workspace)
+        check_reads_only(database, sql)
+        result = database.connection.execute(sql)
+        yield (
+            [column[0] for column in result.description],
+            (row for rows in iter(lambda: result.fetchmany(10_000), []) for row in rows),
+        )
+
+
+@contextmanager
+def _opened(workspace: Workspace, sql: str, warehouse: bool, as_of: date | None) -> Iterator[Database]:
+    if not warehouse and not as_of:
+        with open_published(workspace) as published:
+            yield published
+        return
+    from scoring.audit.as_of import expose
+    from scoring.store import session
+
+    with session.reading(workspace, "query") as database:
+        if as_of:
+            expose(database, as_of, sql)
+        yield database
+
+
+def confine(database: Database, workspace: Workspace, *writable: Any) -> None:
+    """A read-only database can still write other files, so it is shut off from all but its own."""
+    folders = [f"{folder}/" for folder in (workspace.history_folder, *writable)]
+    database.execute(
+        f"set allowed_directories = {literal(folders)}; set enable_external_access = false; set lock_configuration = true"
+    )
+
+
+def check_reads_only(database: Database, sql: str) -> None:
+    statements = database.connection.extract_statements(sql)
+    type_ = statements[0].type.name if len(statements) == 1 else ""
+    if type_ == "EXPLAIN" and (inner := re.sub(r"(?is)^\s*explain\s+(analy[sz]e\s+)?", "", sql)) != sql:
+        return check_reads_only(database, inner)
+    # DuckDB runs a PIVOT as several statements.
+    is_pivot = type_ == "MULTI" and re.match(r"(?i)\s*(pivot|select|with|from)\b", sql)
+    if not (type_ == "SELECT" or is_pivot) or _ACTING.search(re.sub(r"'(?:[^']|'')*'", "", sql)):
+        raise ScoringError("A query is read-only: give one SELECT statement.")
+    return None
+
+
+@contextmanager
+def explaining_errors() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.PermissionException:
+        raise ScoringError("A query can read the workspace's tables, and no other files.") from None
+    except duckdb.CatalogException as error:
+        hint = "Raw tables need --warehouse, and known.* and features.* need --as-of. `show tables` lists the published ones."
+        raise ScoringError(f"The query failed: {error}\n{hint}") from None
+    except duckdb.IOException as error:
+        raise ScoringError(
+            f"The query failed: {error}\nIf a published file is missing or damaged, run `scoring publish`."
+        ) from None
+    except (duckdb.ProgrammingError, duckdb.DataError) as error:
+        raise ScoringError(f"The query failed: {error}") from None

@@ -1,0 +1,1 @@
+"""Churn: who is likely to leave, and why."""

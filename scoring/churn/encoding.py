@@ -1,0 +1,113 @@
+"""Customer inputs as the paper prepares them, and their components.
+
+An input matrix has numbers, and categories as codes from 0 by falling frequency. Blanks are NaN.
+`sizes` has 0 for a number, and for a category the count of its codes.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from scoring.learning.arrays import Array, Json
+
+_MOST_FITTED_ROWS = 20_000
+
+
+def slots(column: Array, size: int) -> Array:
+    """A category's codes as indexes into a table whose last slot is for blanks."""
+    return np.fmin(column, size).astype(np.intp)
+
+
+class Standardised:
+    """Gaps filled with 0, categories one-hot, and every column standardised."""
+
+    def __init__(self, x: Array, sizes: Sequence[int], most_levels: int) -> None:
+        self.widths = [max(1, min(size, most_levels)) for size in sizes]
+        self._sizes = sizes
+        expanded = self._expanded(x[:: len(x) // _MOST_FITTED_ROWS + 1])
+        self.mean, deviation = expanded.mean(axis=0, dtype=np.float64), expanded.std(axis=0, dtype=np.float64)
+        self.scale = np.where(deviation > 0, deviation, 1)
+        self.sample = self._scaled(expanded)
+
+    def _expanded(self, x: Array) -> Array:
+        parts = [
+            column[:, None] == np.arange(width) if size else np.nan_to_num(column)[:, None]
+            for column, size, width in zip(x.T, self._sizes, self.widths, strict=True)
+        ]
+        return np.hstack(parts, dtype=np.float32)
+
+    def _scaled(self, expanded: Array) -> Array:
+        return np.asarray((expanded - self.mean) / self.scale, dtype=np.float32)
+
+    def transform(self, x: Array) -> Array:
+        return self._scaled(self._expanded(x))
+
+
+@dataclass(frozen=True)
+class Components:
+    """A projection kept as one term per input, so that scoring needs no one-hot matrix.
+
+    A number's table has its value at 0 and its slope; a category's has a row for each slot.
+    """
+
+    sizes: Sequence[int]
+    tables: Sequence[Array]
+
+    @classmethod
+    def of(cls, standardised: Standardised, sizes: Sequence[int], vectors: Array) -> "Components":
+        slopes = (vectors / standardised.scale).T
+        tables, start = [], 0
+        for size, width in zip(sizes, standardised.widths, strict=True):
+            own = slice(start, start + width)
+            table = np.tile(-standardised.mean[own] @ slopes[own], (size + 1 if size else 2, 1))
+            if size:
+                table[:width] += slopes[own]
+            else:
+                table[1] = slopes[start]
+            tables.append(table)
+            start += width
+        return cls(sizes, tables)
+
+    @property
+    def count(self) -> int:
+        return int(self.tables[0].shape[1])
+
+    def leading(self, count: int) -> "Components":
+        return Components(self.sizes, [table[:, :count] for table in self.tables])
+
+    def term(self, x: Array, position: int) -> Array:
+        table, size, column = self.tables[position], self.sizes[position], x[:, position]
+        return table.take(slots(column, size), axis=0) if size else table[0] + np.nan_to_num(column)[:, None] * table[1]
+
+    def project(self, x: Array) -> Array:
+        total = np.zeros((len(x), self.count))
+        for position in range(len(self.sizes) if self.count else 0):
+            total += self.term(x, position)
+        return total
+
+    def shared_out(self, x: Array, contributions: Array) -> Array:
+        """Each component's contribution, split among the inputs that moved the component the way it went."""
+        direction = np.sign(self.project(x))
+
+        def push(position: int) -> Array:
+            return np.asarray(np.maximum(self.term(x, position) * direction, 0) + 1e-12)
+
+        positions = range(len(self.sizes))
+        per_push = contributions / sum(map(push, positions))
+        return np.column_stack([(push(position) * per_push).sum(axis=1) for position in positions])
+
+    def to_json(self) -> list[Any]:
+        return [table.tolist() for table in self.tables]
+
+
+def fit_mipca(x: Array, sizes: Sequence[int], most_levels: int) -> tuple[Components, Json]:
+    """The components that reach 90% of the contribution, and the spectrum beside PCA's."""
+    from scoring.churn.mipca import MIPCA
+
+    standardised = Standardised(x, sizes, most_levels)
+    mipca = MIPCA().fit(standardised.sample)
+    covariance = standardised.sample.T @ standardised.sample / len(standardised.sample)
+    spectra = {"mipca": mipca.eigenvalues_.tolist(), "pca": np.linalg.eigvalsh(covariance)[::-1].clip(min=0).tolist()}
+    return Components.of(standardised, sizes, mipca.components_), spectra

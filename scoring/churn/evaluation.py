@@ -1,0 +1,98 @@
+"""`evaluate churn`: the default beside the paper's method and the usual baselines, on the same split."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import xgboost
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+
+from scoring.churn import fitting
+from scoring.churn.encoding import Standardised, fit_mipca
+from scoring.churn.fitting import Examples
+from scoring.learning.arrays import Array, Json
+from scoring.learning.calibration import best_threshold
+from scoring.learning.figures import Predictions, with_intervals
+from scoring.progress import track
+from scoring.table import Table
+
+_FIGURES = ("roc_auc", "pr_auc", "f1", "recall", "accuracy", "brier", "lift")
+_MOST_LEVELS = 50
+_SHOWN_COMPONENTS = 20
+
+
+def compare(examples: Examples, threads: int) -> list[Table]:
+    later = examples.later()
+    is_test = later if later is not None else _two_in_five(examples.rows.y)
+    train, test = examples[~is_test], examples[is_test]
+
+    def own(method: str) -> tuple[Array, float]:
+        model = fitting.fit(train, method, threads).model
+        return model.probability(test.rows.x, test.hashes), model.threshold
+
+    def boosted(**parameters: Any) -> Any:
+        return xgboost.XGBClassifier(n_jobs=threads, random_state=0, **parameters)
+
+    paper_trees = {"n_estimators": fitting.PAPER_ROUNDS, **fitting.PAPER_TREES}
+    methods: dict[str, Callable[[], tuple[Array, float]]] = {
+        "default": lambda: own("default"),
+        "raw (no components)": lambda: own("raw"),
+        "paper (MIPCA, XGBoost)": lambda: own("paper"),
+        "PCA, XGBoost": lambda: _baseline(make_pipeline(PCA(0.9), boosted(**paper_trees)), train, test),
+        "plain XGBoost": lambda: _baseline(boosted(), train, test),
+        "random forest": lambda: _baseline(
+            RandomForestClassifier(200, min_samples_leaf=2, n_jobs=threads, random_state=0), train, test
+        ),
+        "logistic regression": lambda: _baseline(LogisticRegression(max_iter=2000), train, test),
+    }
+    rows = []
+    for name in track(list(methods), "Comparing methods"):
+        probability, threshold = methods[name]()
+        predictions = Predictions(probability, probability >= threshold, test.rows.y, test.rows.weight)
+        rows.append({"method": name, **with_intervals(predictions, _FIGURES, test.hashes)})
+    split = "the later dates" if later is not None else "a stratified 40% of customers"
+    note = (
+        f"Trained on {len(train.rows):,} rows and tested on {split}: {len(test.rows):,} rows with {test.rows.y.sum():,} leavers. "
+        "Thresholds are tuned on training rows. In brackets, 95% bootstrap intervals. Lift is that of the top decile."
+    )
+    return [
+        Table.of(rows, "Churn methods", note),
+        contribution_rates(fit_mipca(train.rows.x, train.sizes, _MOST_LEVELS)[1]),
+    ]
+
+
+def _two_in_five(y: Array) -> Array:
+    return np.asarray(np.where(y, np.cumsum(y), np.cumsum(~y)) % 5 >= 3)
+
+
+def _baseline(estimator: Any, train: Examples, test: Examples) -> tuple[Array, float]:
+    standardised, y = Standardised(train.rows.x, train.sizes, _MOST_LEVELS), train.rows.y
+    x, held = standardised.transform(train.rows.x), _two_in_five(y)
+    threshold = best_threshold(
+        estimator.fit(x[~held], y[~held]).predict_proba(x[held])[:, 1], y[held], train.rows.weight[held]
+    )
+    return estimator.fit(x, y).predict_proba(standardised.transform(test.rows.x))[:, 1], threshold
+
+
+def cumulative(eigenvalues: Sequence[float]) -> Array:
+    return np.asarray(np.cumsum(eigenvalues) / max(sum(eigenvalues), 1e-12))
+
+
+def contribution_rates(spectra: Json) -> Table:
+    shares = {name: cumulative(spectra[name]) for name in ("pca", "mipca")}
+    rows = [
+        {"component": number + 1}
+        | {
+            f"{name}_{what}": float(values[name][number])
+            for name in shares
+            for what, values in (("eigenvalue", spectra), ("cumulative", shares))
+        }
+        for number in range(min(_SHOWN_COMPONENTS, len(spectra["pca"])))
+    ]
+    needed = {name: int(np.searchsorted(share, 0.9)) + 1 for name, share in shares.items()}
+    return Table.of(
+        rows, "Contribution rates", f"To reach 90%, PCA needs {needed['pca']} components and MIPCA {needed['mipca']}."
+    )

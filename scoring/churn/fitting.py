@@ -1,0 +1,132 @@
+"""Fitting a churn model: choose its settings by validation, fit the folds, calibrate, and refit."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from scoring.churn.member import Member, Prepared
+from scoring.churn.model import FOLDS, ChurnModel
+from scoring.learning.arrays import Array, Json, blended, in_parallel
+from scoring.learning.calibration import best_threshold, fit_blend
+from scoring.learning.figures import Predictions
+from scoring.learning.trees import Rows, Trees, best_rounds
+
+PAPER_TREES = {"max_depth": 5, "min_child_weight": 3, "eta": 0.3, "gamma": 0.1, "subsample": 0.76}
+PAPER_ROUNDS = 200
+_TREES = {
+    2: {"max_depth": 2, "eta": 0.1, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3},
+    4: {"max_depth": 4, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3},
+    6: {"max_depth": 6, "eta": 0.04, "subsample": 0.8, "colsample_bynode": 0.2, "min_child_weight": 0.3},
+}
+_COMPONENT_COUNTS = (1, 4, 16)
+_MOST_ROUNDS = 1500
+# Settings are chosen on as many folds as give this many held-out rows.
+_SEARCH_ROWS = 12_000
+_FEWEST_TO_VALIDATE = 5
+
+
+@dataclass(frozen=True)
+class Examples:
+    rows: Rows
+    sizes: Sequence[int]
+    hashes: Array
+    # The position of each row's date among the labelled dates.
+    period: Array
+
+    def __getitem__(self, chosen: Array) -> "Examples":
+        return Examples(self.rows[chosen], self.sizes, self.hashes[chosen], self.period[chosen])
+
+    def later(self) -> Array | None:
+        """The rows of the last quarter of the dates, if they and the earlier ones both have leavers and stayers."""
+        periods = np.unique(self.period)
+        is_later = self.period >= periods[-max(1, len(periods) // 4)]
+        counts = [(side & (self.rows.y == label)).sum() for side in (is_later, ~is_later) for label in (True, False)]
+        return is_later if min(counts) >= _FEWEST_TO_VALIDATE else None
+
+
+@dataclass(frozen=True)
+class Choice:
+    depth: int
+    components: int
+    rounds: int = 0
+    loss: float = 0
+
+
+@dataclass(frozen=True)
+class Fitted:
+    model: ChurnModel
+    choice: Choice
+    # Which rows validated it, and what a model that had not seen them predicted.
+    validated: Array
+    validation: Predictions
+    is_validated_later: bool
+    spectra: Json
+
+
+def fit(examples: Examples, method: str, threads: int) -> Fitted:
+    rows, later = examples.rows, examples.later()
+    held_out = [examples.hashes % FOLDS == fold for fold in range(FOLDS)] + [np.zeros(len(rows), dtype=bool)]
+    # A fold that holds every leaver could not be left out.
+    held_out = [held if 0 < rows.y[~held].sum() < (~held).sum() else held_out[-1] for held in held_out]
+    held_out += [] if later is None else [later]
+    prepared = in_parallel(lambda held: Prepared.fit(rows[~held], examples.sizes, method), held_out, threads)
+
+    if method == "paper":
+        choice = Choice(5, max(each.columns.components.count for each in prepared), PAPER_ROUNDS)
+    else:
+        fold_count = max(2, min(FOLDS, round(_SEARCH_ROWS * FOLDS / len(rows))))
+        searched = (
+            [fold for fold in range(fold_count) if held_out[fold].any()] if later is None else [len(held_out) - 1]
+        )
+        choice = _search([(prepared[number], rows[held_out[number]]) for number in searched], threads)
+
+    def fit_member(number: int) -> Member:
+        own = prepared[number].with_components(choice.components)
+        # More rows bear more rounds.
+        rounds = choice.rounds if method == "paper" or number != FOLDS else round(1.15 * choice.rounds)
+        trees = Trees.fit(own.rows, PAPER_TREES if method == "paper" else _TREES[choice.depth], rounds)
+        return Member(own.columns, trees, own.additive)
+
+    members = in_parallel(fit_member, range(len(prepared)), threads)
+    margins = np.empty((len(rows), 2))
+    for fold in range(FOLDS):
+        if (held := examples.hashes % FOLDS == fold).any():
+            margins[held] = members[fold].margins(rows.x[held])
+    blend = fit_blend(margins, rows.y, rows.weight, [1, 0] if method == "paper" else [0.7, 0.3], firmness=10)
+    threshold = best_threshold(blended(margins, blend), rows.y, rows.weight)
+    model = ChurnModel(examples.sizes, members[: FOLDS + 1], np.unique(examples.hashes), blend, threshold)
+
+    validated = np.ones(len(rows), dtype=bool) if later is None else later
+    probability = blended(margins if later is None else members[-1].margins(rows.x[later]), blend)
+    validation = Predictions(probability, probability >= threshold, rows.y[validated], rows.weight[validated])
+    choice = replace(choice, components=members[FOLDS].columns.components.count)
+    return Fitted(model, choice, validated, validation, later is not None, prepared[FOLDS].spectra)
+
+
+def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
+    """The depth first, then the number of components, each with its best number of rounds."""
+
+    def attempt(task: tuple[Choice, tuple[Prepared, Rows]]) -> tuple[int, float]:
+        choice, (prepared, held_out) = task
+        own = prepared.with_components(choice.components)
+        return best_rounds(
+            own.rows, held_out.with_x(own.columns.transform(held_out.x)), _TREES[choice.depth], _MOST_ROUNDS
+        )
+
+    def tried(choices: Sequence[Choice]) -> list[Choice]:
+        results = in_parallel(attempt, [(choice, split) for choice in choices for split in splits], threads)
+        means = np.reshape(results, (len(choices), len(splits), 2)).mean(axis=1)
+        return [
+            replace(choice, rounds=round(rounds), loss=loss)
+            for choice, (rounds, loss) in zip(choices, means, strict=True)
+        ]
+
+    available = min(prepared.columns.components.count for prepared, _ in splits)
+    fewest, *more = sorted({min(count, available) for count in _COMPONENT_COUNTS})
+    best = min(tried([Choice(depth, fewest) for depth in _TREES]), key=lambda choice: choice.loss)
+    # Extra components must earn their cost at scoring time by more than noise.
+    others = [
+        replace(choice, loss=choice.loss * 1.002) for choice in tried([Choice(best.depth, count) for count in more])
+    ]
+    return min([best, *others], key=lambda choice: choice.loss)

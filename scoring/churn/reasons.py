@@ -1,0 +1,55 @@
+"""Contributions put into words, in the user's own columns and values."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from scoring.cells import shown
+from scoring.engine.inputs import Input
+from scoring.learning.arrays import Array, Json
+
+_REASONS_EACH = 3
+
+
+def reasons_table(
+    customers: Sequence[str], values: Sequence[Sequence[Any]], x: Array, contributions: Array, artifact: Json
+) -> Any:
+    inputs = [Input(**saved) for saved in artifact["inputs"]]
+    reasons, main_reasons = [], []
+    for row in range(len(customers)):
+        strongest = np.argsort(-contributions[row], kind="stable")[:_REASONS_EACH]
+        raising = [position for position in strongest if contributions[row, position] >= 0.005] or [strongest[0]]
+        reasons.append(
+            "; ".join(
+                f"{_fact(inputs[position].name, values[row][position])} ({contributions[row, position]:+.2f})"
+                for position in raising
+            )
+        )
+        first = raising[0]
+        main_reasons.append(_group(inputs[first], values[row][first], x[row, first], artifact["medians"][first]))
+    columns = {"customer_id": customers, "reasons": reasons, "main_reason": main_reasons}
+    return pa.table({name: pa.array(column, pa.string()) for name, column in columns.items()})
+
+
+def _fact(name: str, value: object) -> str:
+    if isinstance(value, bool):
+        value = "Yes" if value else "No"
+    return f"{name} is blank" if value is None else f"{name} = {shown(value)}"
+
+
+def _group(input_: Input, value: object, number: float, median: float | None) -> str:
+    """A reason that many customers can share. An amount is only high or low."""
+    if value is None or median is None:
+        return _fact(input_.name, value)
+    words = ("long ago", "recent") if input_.type == "age" else ("high", "low")
+    return f"{input_.name} is {words[0] if number > median else words[1]}"
+
+
+def medians(x: Array, inputs: Sequence[Input]) -> list[float | None]:
+    """For each amount, what divides high from low; None for inputs with few values."""
+    return [
+        float(np.nanmedian(column)) if not input_.size and len(np.unique(column)) > 4 else None
+        for column, input_ in zip(x.T, inputs, strict=True)
+    ]

@@ -1,0 +1,69 @@
+"""Training a churn model on what a cut knows."""
+
+from dataclasses import asdict
+from datetime import date
+
+import numpy as np
+
+from scoring.churn import fitting, reasons
+from scoring.churn.examples import TrainingSet, training_set
+from scoring.churn.labels import ChurnCut
+from scoring.churn.model import ChurnModel
+from scoring.engine import classifiers, inputs
+from scoring.engine.kind import Model, Trained
+from scoring.errors import listed
+from scoring.learning.figures import Predictions, why_worse
+
+_IMPORTANCE_ROWS = 500
+
+
+def train(cut: ChurnCut, live: Model | None) -> Trained:
+    data = training_set(cut)
+    examples, rows = data.examples, data.examples.rows
+    fitted = fitting.fit(examples, cut.settings.method, cut.threads)
+    model, choice = fitted.model, fitted.choice
+
+    # Those who had left are never scored, so they are no yardstick for drift.
+    usual = examples[(examples.period == examples.period.max()) & (data.has_windows | ~rows.y)]
+    sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
+    artifact = classifiers.artifact(
+        model.to_json(),
+        data.inputs,
+        usual=np.column_stack([usual.rows.x, model.probability(usual.rows.x, usual.hashes)]),
+        contributions=model.contributions(sample.rows.x, sample.hashes),
+        validation=fitted.validation,
+    ) | {
+        "has_windows": data.has_windows,
+        "last_date": str(data.dates[-1]),
+        "spectra": fitted.spectra,
+        "medians": reasons.medians(rows.x, data.inputs),
+    }
+    meaning = "who left after the snapshots of" if data.has_windows else "resemblance to those who had left by"
+    notes = [
+        f"Learnt {meaning} {listed(data.dates)}, from {len(rows):,} rows with {rows.y.sum():,} leavers.",
+        f"Validated {'on the later dates' if fitted.is_validated_later else 'out of fold'}; "
+        f"depth {choice.depth}, {choice.rounds} rounds, {choice.components} components.",
+        *(f"Left out '{column}': {reason}." for column, reason in data.left_out.items() if reason),
+    ]
+    if any(reason and "settings" not in reason for reason in data.left_out.values()):
+        notes.append("To keep a column that was left out, list it in the job's `include`.")
+    validation = classifiers.validation(fitted.validation, model.threshold) | asdict(choice)
+    del validation["loss"]
+    worse = _why_worse(cut, data, fitted, live) if live else None
+    return Trained(artifact, validation, artifact["importance"], notes, worse)
+
+
+def _why_worse(cut: ChurnCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
+    """Compare on validation rows dated after the live model's training rows. It scores its own customers out of fold."""
+    if live.artifact["has_windows"] != data.has_windows:
+        return None
+    is_newer = np.array([day > date.fromisoformat(live.artifact["last_date"]) for day in data.dates])
+    unseen = is_newer[data.examples.period] if data.has_windows else np.full(len(fitted.validated), is_newer.any())
+    chosen, among_validated = unseen & fitted.validated, unseen[fitted.validated]
+    if not chosen.any():
+        return None
+    x = data.matrix(cut, inputs.from_json(live.artifact["inputs"]))[chosen]
+    probability = ChurnModel.from_json(live.artifact["model"]).probability(x, data.examples.hashes[chosen])
+    return why_worse(
+        Predictions(*(values[among_validated] for values in asdict(fitted.validation).values())), probability
+    )

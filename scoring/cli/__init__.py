@@ -1,0 +1,1 @@
+"""The command line: each command is a thin call into the package."""

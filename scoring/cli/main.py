@@ -1,0 +1,49 @@
+"""The `scoring` command, and the one place where an error becomes a message."""
+
+import os
+import signal
+import sys
+
+import click
+
+from scoring.cells import printable
+from scoring.cli import asking, loading, output, running, upkeep
+from scoring.cli.options import example
+from scoring.errors import describe
+from scoring.version import VERSION
+
+_EXAMPLE = example(
+    "demo",
+    "init ws --timezone Asia/Shanghai",
+    "-w ws load customers customers.csv",
+    "-w ws run",
+    '-w ws query "from churn_scores order by probability desc limit 10"',
+)
+
+
+@click.group(epilog=_EXAMPLE, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
+@click.option("-w", "--workspace", metavar="DIR", help="The workspace. Default: $SCORING_WORKSPACE, else this folder.")
+@click.version_option(VERSION, prog_name="batch-scoring")
+@click.pass_context
+def scoring(context: click.Context, workspace: str | None) -> None:
+    """Nightly churn, purchase and mortality scores in DuckDB, with a full audit history."""
+    context.obj = workspace
+
+
+for module in (loading, running, asking, upkeep):
+    for command in vars(module).values():
+        if isinstance(command, click.Command):
+            scoring.add_command(command)
+
+
+def main() -> None:
+    output.set_up()
+    # Stop on SIGTERM as on Ctrl-C: roll back, publish what was committed, and release the lock.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        scoring.main(prog_name="scoring")
+    except Exception as error:
+        if os.environ.get("SCORING_DEBUG"):
+            raise
+        print(f"Error: {printable(describe(error))}", file=sys.stderr)
+        sys.exit(1)

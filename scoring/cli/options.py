@@ -1,0 +1,62 @@
+"""The arguments that several commands share."""
+
+import sys
+from collections.abc import Callable
+from datetime import date
+from functools import wraps
+from typing import Any
+
+import click
+
+from scoring.workspace import Workspace
+
+
+class _Day(click.ParamType):
+    name = "YYYY-MM-DD"
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
+        try:
+            return date.fromisoformat(value)
+        except ValueError:
+            self.fail(f"{value!r} is not a date such as 2025-01-31.", param, ctx)
+
+
+DAY = _Day()
+ID = click.IntRange(0, 2**31 - 1)
+Command = Callable[..., None]
+
+
+def as_of(help_: str) -> Callable[[Command], Command]:
+    return click.option("--as-of", type=DAY, help=help_)
+
+
+def output_format(*formats: str) -> Callable[[Command], Command]:
+    return click.option(
+        "--format", "format_", type=click.Choice(["table", *formats]), default="table", help="How to print."
+    )
+
+
+def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, str]:
+    if wrong := [value for value in values if "=" not in value]:
+        raise click.BadParameter(f"{wrong[0]!r} should look like {param.metavar}.")
+    return {name.strip(): value.strip() for name, _, value in (value.partition("=") for value in values)}
+
+
+def in_workspace(command: Command) -> Command:
+    """Pass the workspace first. `-w` is taken before or after the command's name."""
+
+    @click.option("-w", "--workspace", "folder", hidden=True)
+    @wraps(command)
+    def with_workspace(folder: str | None, **arguments: Any) -> None:
+        command(Workspace.open(folder or click.get_current_context().obj), **arguments)
+
+    return with_workspace
+
+
+def is_confirmed(question: str) -> bool:
+    """Ask on a terminal. Elsewhere nobody can answer, so the answer is no."""
+    return sys.stdin.isatty() and click.confirm(question, err=True)
+
+
+def example(*lines: str) -> str:
+    return "\b\nExample:\n" + "\n".join(f"  scoring {line}" for line in lines)

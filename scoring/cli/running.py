@@ -1,0 +1,150 @@
+"""Commands that score, and that manage models."""
+
+from collections.abc import Sequence
+from datetime import date
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import scoring
+from scoring.calendar import ranges
+from scoring.cells import shown
+from scoring.cli.loading import print_loaded
+from scoring.cli.options import DAY, ID, Command, as_of, example, in_workspace, output_format
+from scoring.cli.output import print_rows, say
+from scoring.errors import ScoringError, listed
+from scoring.progress import log
+from scoring.workspace import Workspace
+
+if TYPE_CHECKING:
+    from scoring.engine.run import Outcome
+
+
+def _print_outcome(outcome: "Outcome") -> None:
+    if outcome.status == "failed":
+        log.info("%s %s: FAILED. %s", outcome.job, outcome.as_of, outcome.message)
+    elif outcome.status == "gap":
+        log.info(
+            "%s %s: still a gap, and nothing has changed that could help. %s",
+            outcome.job,
+            outcome.as_of,
+            outcome.message,
+        )
+    else:
+        say(f"{outcome.job} {outcome.as_of}: {outcome.message}.")
+
+
+def _failures(outcomes: Sequence["Outcome"]) -> str:
+    days: dict[str, list[date]] = {}
+    for outcome in outcomes:
+        if outcome.status in ("failed", "gap"):
+            days.setdefault(outcome.job, []).append(outcome.as_of)
+    return "; ".join(f"{job} failed for {listed(ranges(own))}" for job, own in days.items())
+
+
+def _exit_on_failure(outcomes: Sequence["Outcome"]) -> None:
+    if failures := _failures(outcomes):
+        raise ScoringError(f"{failures}. Earlier scores stay current.")
+
+
+def _run_options(command: Command) -> Command:
+    for option in (
+        click.option("--reason", help="Why the failed checks are accepted; it is recorded."),
+        click.option("--accept", metavar="CHECK", multiple=True, help="Commit although this check fails."),
+        click.option(
+            "--restate", is_flag=True, help="Replace a day's scores if its data, settings or model have changed."
+        ),
+        click.argument("job_names", metavar="[JOB]...", nargs=-1),
+    ):
+        command = option(command)
+    return command
+
+
+@click.command(epilog=example("run", "run churn --as-of 2025-01-31 --restate"))
+@as_of("The day to score. Default: today.")
+@_run_options
+@in_workspace
+def run(workspace: Workspace, **arguments: Any) -> None:
+    """Train if needed, score, check, commit and publish one day."""
+    _exit_on_failure(scoring.run(workspace, **arguments, report=_print_outcome))
+
+
+@click.command(epilog=example("backfill purchase --from 2025-01-01 --to 2025-01-31 --dry-run"))
+@click.option("--from", "first", type=DAY, required=True, help="The first day.")
+@click.option("--to", "last", type=DAY, required=True, help="The last day, included.")
+@click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
+@_run_options
+@in_workspace
+def backfill(workspace: Workspace, **arguments: Any) -> None:
+    """Score each day in a range that has no scores, oldest first."""
+    _exit_on_failure(scoring.backfill(workspace, **arguments, report=_print_outcome))
+
+
+@click.command(epilog=example("-w /srv/scores nightly"))
+@click.option("--through", type=DAY, help="Catch up only to this day. Default: today.")
+@in_workspace
+def nightly(workspace: Workspace, through: date | None) -> None:
+    """Load the inbox, then score today and any recently missed days."""
+    night = scoring.nightly(workspace, through, _print_outcome)
+    for loaded in night.inbox.loaded:
+        print_loaded(loaded)
+    for job, holes in night.older_holes.items():
+        say(
+            f"{job} has no scores for {listed(ranges(holes))}. To fill them: scoring backfill {job} --from {holes[0]} --to {holes[-1]}"
+        )
+    if night.has_failed:
+        raise ScoringError("\n".join(filter(None, [*night.inbox.refused, _failures(night.outcomes)])))
+    if not night.outcomes and not night.inbox.loaded:
+        say("Nothing to do.")
+
+
+@click.command(epilog=example("-w /srv/scores schedule"))
+@in_workspace
+def schedule(workspace: Workspace) -> None:
+    """Stay up, and do `nightly` on the schedule in scoring.toml."""
+    scoring.schedule(workspace)
+
+
+@click.command(epilog=example("train churn"))
+@click.argument("job")
+@as_of("The model's cutoff. Default: today.")
+@in_workspace
+def train(workspace: Workspace, job: str, as_of: date | None) -> None:
+    """Train a model now, without scoring."""
+    model = scoring.train(workspace, job, as_of)
+    state = (
+        "It is live." if model.is_live else "It is not live, since a later day is scored or another model is pinned."
+    )
+    say(f"Trained model {model.model_id}. {state}")
+    say("Validation: " + ", ".join(f"{name} {shown(value)}" for name, value in model.validation.items()))
+
+
+@click.command(epilog=example("models churn"))
+@click.argument("job", required=False)
+@output_format("csv", "json")
+@in_workspace
+def models(workspace: Workspace, job: str | None, format_: str) -> None:
+    """List the models, and when each was live."""
+    table = scoring.models(workspace, job)
+    print_rows(table.columns, table.rows, format_)
+
+
+@click.command(epilog=example("promote 12", "promote --release churn"))
+@click.argument("model_id", type=ID, required=False)
+@click.option("--from", "from_day", type=DAY, help="The first day to use it for. Default: the latest scored day.")
+@click.option("--release", metavar="JOB", help="Unpin the job's model, so that it is retrained again.")
+@in_workspace
+def promote(workspace: Workspace, model_id: int | None, from_day: date | None, release: str | None) -> None:
+    """Pin a model and suspend retraining. Promoting an older model is the rollback."""
+    if release and model_id is None:
+        say(
+            f"{release} will retrain again."
+            if scoring.release(workspace, release)
+            else f"{release} has no pinned model."
+        )
+    elif model_id is not None and not release:
+        job, day = scoring.promote(workspace, model_id, from_day)
+        say(f"Model {model_id} is pinned for {job} from {day}, until `scoring promote --release {job}`.")
+        say(f"Scores already made stay. To replace that day's: scoring run {job} --as-of {day} --restate")
+    else:
+        raise click.UsageError("Give a MODEL_ID, or else --release JOB.")

@@ -1,0 +1,36 @@
+"""Cron expressions with cron's own meaning, as APScheduler triggers."""
+
+import re
+from typing import Any
+
+from apscheduler.triggers.combining import OrTrigger
+from apscheduler.triggers.cron import CronTrigger
+
+_WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+
+
+def cron_trigger(expression: str, zone: str) -> Any:
+    try:
+        minute, hour, day, month, weekday = expression.lower().split()
+        shared = {"minute": minute, "hour": hour, "month": month, "timezone": zone}
+        weekdays = _weekday_names(weekday)
+        if day.startswith("*") or weekday.startswith("*"):
+            return CronTrigger(day=day, day_of_week=weekdays, **shared)
+        # Given both, cron fires on either; APScheduler would want both.
+        return OrTrigger([CronTrigger(day=day, **shared), CronTrigger(day_of_week=weekdays, **shared)])
+    except ValueError:
+        raise ValueError("should be five cron fields (minute hour day month weekday), such as '0 2 * * *'") from None
+
+
+def _weekday_names(field: str) -> str:
+    """Cron counts weekdays from Sunday and APScheduler from Monday, so they are passed by name."""
+    chosen = set()
+    for part in field.split(","):
+        numbered = re.sub("|".join(_WEEKDAYS), lambda match: str(_WEEKDAYS.index(match[0])), part.replace("*", "0-6"))
+        match = re.fullmatch(r"([0-7])(?:-([0-7]))?(?:/([1-7]))?", numbered)
+        if not match:
+            raise ValueError(part)
+        first, last = int(match[1]), int(match[2] or match[1])
+        for number in range(first, last + (7 if last < first else 0) + 1, int(match[3] or 1)):
+            chosen.add(_WEEKDAYS[number % 7])
+    return ",".join(sorted(chosen))

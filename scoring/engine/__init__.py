@@ -1,0 +1,1 @@
+"""The engine that runs every job: time, features, the model registry, checks and commit."""

@@ -1,0 +1,56 @@
+"""What a job kind gives the report: data for charts, with nothing about how they are drawn."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+Format = Literal["number", "percent", "year", "day"]
+
+
+@dataclass(frozen=True)
+class Line:
+    name: str
+    x: Sequence[float]
+    y: Sequence[float]
+    is_dashed: bool = False
+
+
+@dataclass(frozen=True)
+class Band:
+    x: Sequence[float]
+    lower: Sequence[float]
+    upper: Sequence[float]
+
+
+@dataclass(frozen=True)
+class Lines:
+    title: str
+    x_label: str
+    y_label: str
+    lines: Sequence[Line]
+    bands: Sequence[Band] = ()
+    # A day is given as its ordinal.
+    x_format: Format = "number"
+    y_format: Format = "number"
+    is_small: bool = False
+
+
+@dataclass(frozen=True)
+class Bars:
+    title: str
+    bars: Sequence[tuple[str, float]]
+    format: Format = "number"
+
+
+Chart = Lines | Bars
+
+
+@dataclass(frozen=True)
+class Section:
+    """The figure and claim are read as one sentence on the first screen."""
+
+    figure: str
+    claim: str
+    detail: str
+    charts: Sequence[Chart]
+    small_charts_title: str = ""

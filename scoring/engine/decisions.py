@@ -1,0 +1,50 @@
+"""The rule that turns a probability into a label."""
+
+from collections.abc import Sequence
+from typing import Self
+
+from pydantic import Field, model_validator
+
+from scoring.engine.job_settings import JobSettings
+from scoring.sqltext import literal, names
+from scoring.store.database import Database
+
+
+class DecisionSettings(JobSettings):
+    retrain_days: int
+    label_rule: str
+    threshold: float | None = Field(None, ge=0, le=1)
+    top_n: int | None = Field(None, ge=1)
+
+    @model_validator(mode="after")
+    def _has_rule_terms(self) -> Self:
+        self.require_for("fixed", "threshold")
+        self.require_for("top" if self.label_rule != "top_per_user" else self.label_rule, "top_n")
+        return self
+
+    def require_for(self, rule: str, *keys: str) -> None:
+        """These settings go with that rule. Given without it they would silently do nothing."""
+        for key in keys:
+            if self.label_rule == rule and getattr(self, key) is None:
+                raise ValueError(f'label_rule = "{rule}" needs {key}.')
+            if self.label_rule != rule and getattr(self, key) is not None:
+                raise ValueError(f'{key} is used only with label_rule = "{rule}". Set that, or remove {key}.')
+
+    @property
+    def retrain_interval(self) -> int:
+        return self.retrain_days
+
+
+def label_sql(database: Database, settings: DecisionSettings, key: Sequence[str], tuned_threshold: float) -> str:
+    """SQL for the label of a row of `scored`. Ties in a top N go by key, so that they fall the same way every time."""
+    if settings.label_rule in ("tuned", "fixed"):
+        return f"probability >= {literal(tuned_threshold if settings.threshold is None else settings.threshold)}"
+    order = f"order by probability desc, {names(key)}"
+    choice = (
+        f"{order} limit {settings.top_n}"
+        if settings.label_rule == "top"
+        else f"qualify row_number() over (partition by {names(key[:1])} {order}) <= {settings.top_n}"
+    )
+    identity = f"[{names(key)}]::varchar"
+    database.execute(f"create or replace temp table chosen as select {identity} as identity from scored {choice}")
+    return f"{identity} in (from chosen)"

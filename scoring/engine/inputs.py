@@ -1,0 +1,123 @@
+"""A model's inputs: how feature columns of any type become numbers, in SQL, the same way in training and scoring."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from scoring.learning.arrays import Array, Json
+from scoring.sqltext import literal, name
+from scoring.store.database import Database
+
+_MOST_LEVELS = 1_000
+# Rarer levels share one code with those never seen. That also keeps names and ids out of the model.
+_FEWEST_PER_LEVEL = 3
+_NUMBER_TYPES = (
+    "DOUBLE",
+    "FLOAT",
+    "DECIMAL",
+    "INTEGER",
+    "BIGINT",
+    "SMALLINT",
+    "TINYINT",
+    "HUGEINT",
+    "UINTEGER",
+    "UBIGINT",
+    "USMALLINT",
+    "UTINYINT",
+)
+
+
+@dataclass(frozen=True)
+class Input:
+    name: str
+    column: str
+    # number, flag, age (days before the column `ages_at`), category, or item (of a list, at `position`).
+    type: str
+    levels: list[str] = field(default_factory=list)
+    position: int = 0
+    ages_at: str = ""
+
+    @property
+    def size(self) -> int:
+        """How many codes a category has, with the one for other levels; 0 for the rest."""
+        return len(self.levels) + 1 if self.type == "category" else 0
+
+    def value_sql(self, available: Collection[str] | None = None) -> str:
+        if available is not None and self.column not in available:
+            return "null::varchar"
+        return f"{name(self.column)}[{self.position}]" if self.type == "item" else name(self.column)
+
+    def number_sql(self, available: Collection[str] | None = None) -> str:
+        value = self.value_sql(available)
+        match self.type:
+            case "flag":
+                return f"try_cast({value} as boolean)::float"
+            case "age":
+                return f"({name(self.ages_at)}::date - try_cast({value} as date))::float"
+            case "category":
+                # The codes come from the model's own levels, never from the batch.
+                text = f"lower({value}::varchar)"
+                code = f"enum_code(try_cast({text} as enum({', '.join(map(literal, self.levels))})))"
+                return f"coalesce({code}::float, case when {value} is not null then {len(self.levels)} end)"
+        return f"try_cast({value} as float)"
+
+
+def from_json(saved: Sequence[Json]) -> list[Input]:
+    return [Input(**each) for each in saved]
+
+
+def discover(database: Database, table: str, skip: Collection[str], ages_at: str) -> list[Input]:
+    """An input for each column of a training table that varies, in order of name, so that a file's order is no matter."""
+    found = []
+    for column, type_ in sorted(database.types(table).items(), key=lambda item: item[0].casefold()):
+        if column not in skip and not column.startswith(" "):
+            found += _inputs_of(database, table, column, type_, ages_at)
+    if not found:
+        return []
+    tests = (
+        f"min({sql}) < max({sql}) or count({sql}) between 1 and count(*) - 1"
+        for sql in (each.number_sql() for each in found)
+    )
+    (varies,) = database.rows(f"select {', '.join(tests)} from {table}")
+    return [each for each, is_useful in zip(found, varies, strict=True) if is_useful]
+
+
+def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at: str) -> list[Input]:
+    quoted = name(column)
+    if type_.endswith("]"):
+        length = database.value(f"select max(len({quoted})) from {table}") or 0
+        return [Input(f"{column}_{position}", column, "item", position=position) for position in range(1, length + 1)]
+    if type_ == "BOOLEAN":
+        return [Input(column, column, "flag")]
+    if type_.startswith(_NUMBER_TYPES):
+        return [Input(column, column, "number")]
+    if type_.startswith(("DATE", "TIMESTAMP")):
+        return [Input(column, column, "age", ages_at=ages_at)]
+    texts = f"(select lower({quoted}::varchar) as text from {table} where text is not null)"
+    # Amounts stay amounts although too many stray words made the column text.
+    if database.value(
+        f"select count(distinct try_cast(text as double)) > 20 and avg((try_cast(text as double) is not null "
+        f"and not regexp_matches(text, '^0[0-9]'))::integer) > 0.8 and count(try_cast(text as double)) < count(*) from {texts}"
+    ):
+        return [Input(column, column, "number")]
+    levels = database.column(
+        f"""select text from {texts} where not contains(text, chr(0))
+        group by text having count(*) >= {_FEWEST_PER_LEVEL} order by count(*) desc, text limit {_MOST_LEVELS}"""
+    )
+    return [Input(column, column, "category", levels)] if levels else []
+
+
+def select_list(inputs: Sequence[Input], available: Collection[str] | None = None) -> str:
+    """An input that is not among the available columns is blank."""
+    return ", ".join(f'{each.number_sql(available)} as " {position}"' for position, each in enumerate(inputs))
+
+
+def matrix(batch: Any, count: int) -> Array:
+    """The first columns of Arrow data as a matrix. XGBoost would take infinity for a value, so it becomes blank."""
+    x = np.empty((batch.num_rows, count), dtype=np.float32, order="F")
+    for position in range(count):
+        x[:, position] = batch.column(position).to_numpy(zero_copy_only=False)
+    x[np.isinf(x)] = np.nan
+    return x

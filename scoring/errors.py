@@ -1,0 +1,65 @@
+"""The errors that a user can act on, and the wording they share."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class ScoringError(Exception):
+    """A refusal or failure whose message names the cause and the fix."""
+
+
+class TransientError(ScoringError):
+    """A failure that may pass with nothing changed, such as a held lock or an unreachable cluster."""
+
+
+def unknown(what: str, given: str, known: Iterable[str]) -> ScoringError:
+    """An error for a name that does not exist, with near matches or else what there is."""
+    names = list(known)
+    if near := get_close_matches(given, names, n=5):
+        return ScoringError(f"There is no {what} '{given}'. Did you mean {listed(near, 'or')}?")
+    return ScoringError(f"There is no {what} '{given}'." + (f" There are: {listed(names, most=12)}." if names else ""))
+
+
+def listed(items: Iterable[object], last: str = "and", most: int = 8) -> str:
+    """'a, b and c', cut short after `most` items."""
+    words = [str(item) for item in items]
+    if len(words) > most:
+        words = [*words[:most], f"{len(words) - most:,} more"]
+    return f"{', '.join(words[:-1])} {last} {words[-1]}" if len(words) > 1 else "".join(words)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def is_machine_fault(error: BaseException) -> bool:
+    """Whether the machine failed (disk, memory, lock, network) and not the data or the SQL."""
+    import duckdb
+
+    faults = (
+        TransientError,
+        OSError,
+        MemoryError,
+        duckdb.IOException,
+        duckdb.OutOfMemoryException,
+        duckdb.FatalException,
+        duckdb.TransactionException,
+    )
+    return isinstance(getattr(error, "orig", None) or error, faults)
+
+
+def describe(error: BaseException) -> str:
+    """One message for any error that reaches a user or the audit tables."""
+    import duckdb
+
+    error = getattr(error, "orig", None) or error
+    if isinstance(error, ScoringError):
+        return str(error)
+    if isinstance(error, MemoryError | duckdb.OutOfMemoryException):
+        cause = str(error).partition("\n")[0]
+        return f"Out of memory ({cause}). Free some disk, or raise memory_limit in scoring.toml."
+    if is_machine_fault(error):
+        return f"{error}\nCheck the free disk space and the folder's permissions, then run the command again."
+    if isinstance(error, duckdb.Error):
+        return str(error)
+    return f"Unexpected {type(error).__name__}: {error}. Set SCORING_DEBUG=1 to see where."

@@ -1,0 +1,1 @@
+"""Loading: files and databases are read as text, understood, and appended to the raw tables."""

@@ -1,0 +1,1 @@
+"""What each kind of data makes of a sheet."""

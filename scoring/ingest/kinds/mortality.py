@@ -1,0 +1,162 @@
+"""Mortality tables: a row for each year, or years as columns."""
+
+import re
+import unicodedata
+from datetime import date
+
+from scoring.errors import ScoringError, listed
+from scoring.ingest import headers
+from scoring.ingest.draft import Coverage, Draft, Shape
+from scoring.ingest.roles import require
+from scoring.ingest.spellings import is_blank, narrow
+from scoring.sqltext import is_in, literal, same_key
+from scoring.store import known
+
+SERIES = ("region", "sex", "age_group")
+_UNITS = (
+    (r"十万|10万|per\W*(100\W?000|100k|hundred.thousand)|/\s*100\W?000", 100_000),
+    (r"万分|/万|per\W*(10\W?000|10k)|/\s*10\W?000", 10_000),
+    (r"‰|千分|per\W*(1\W?000(?!\W?\d)|1k|thousand|mille)|/\s*1\W?000", 1_000),
+    (r"%|per\W*(cent|100\b)", 100),
+    (r"^mx$|per.person", 1),
+)
+_ROW = "concat_ws(' ', region, sex, age_group, year)"
+
+
+def shape(draft: Draft) -> Shape:
+    roles, header = draft.roles, draft.sheet.header
+    years = {column: year for column in header if (year := headers.year_of(column))}
+    is_wide = bool(years) and not (roles.get("year") and (roles.get("rate") or roles.get("deaths")))
+    if is_wide:
+        for role in ("year", "rate", "deaths", "exposure"):
+            roles.pop(role, None)
+        labels = [column for column in header if column not in years and column not in roles.values()]
+        if "region" not in roles and labels:
+            roles["region"] = labels[0]
+    elif not (roles.get("deaths") and roles.get("exposure") and roles.get("year")):
+        require("mortality", roles, header, "year", "rate")
+    columns = {
+        "region": draft.identifier("region") if roles.get("region") else "'all'",
+        "sex": draft.identifier("sex"),
+        "age_group": draft.identifier("age"),
+    }
+    faults = [draft.unreadable("region", "region")] if roles.get("region") else []
+    source = _years_as_rows(draft, years) if is_wide else _rows(draft)
+    draft.warehouse.execute(f"create or replace temp table stated as {source}")
+    per = _unit(draft)
+    columns |= {
+        "year": "stated_year",
+        "deaths": "stated_deaths",
+        "exposure": "stated_exposure",
+        "rate": f"coalesce(stated_rate * {1000 / per!r}, 1000 * deaths / nullif(exposure, 0))",
+    }
+    faults += [draft.unreadable("year", "year")] if roles.get("year") else []
+    faults.append(("rate is null", "'the value for ' || year || ' is unreadable: ' || written"))
+    if unused := [column for column in header if column not in years and column not in roles.values()]:
+        draft.notes.append(f"Not used: {listed(map(repr, unused))}.")
+    skips = [("rate is null and (written is null or exposure = 0)", "'no value'")]
+    return Shape(columns, faults, skips, key=(*SERIES, "year"), source="stated")
+
+
+def _written(cell: str) -> str:
+    return f"case when not {is_blank(cell)} then {cell} end"
+
+
+def _years_as_rows(draft: Draft, years: dict[str, int]) -> str:
+    draft.notes.append(f"Its years are columns, from {min(years.values())} to {max(years.values())}.")
+    values = ", ".join(
+        f"({year}, {draft.values.number(column, scales_percent=False)}, {_written(draft.sheet.cell(column))})"
+        for column, year in years.items()
+    )
+    fields = "struct(stated_year integer, stated_rate double, written varchar)[]"
+    return f"""select *, null::double as stated_deaths, null::double as stated_exposure
+        from (select *, unnest([{values}]::{fields}, recursive := true) from cells)"""
+
+
+def _rows(draft: Draft) -> str:
+    roles, sheet = draft.roles, draft.sheet
+    numbers = {
+        role: draft.values.number(roles[role], scales_percent=False) if roles.get(role) else "null::double"
+        for role in ("rate", "deaths", "exposure")
+    }
+    needed = ["rate"] if roles.get("rate") else ["deaths", "exposure"]
+    written = " || ' / ' || ".join(_written(sheet.cell(roles[role])) for role in needed)
+    pattern = literal(r"^((?:18|19|20|21)\d\d)(?:[.,]0+|\s*年|[-/]\d+[-/]\d+.*)?$")
+    year = (
+        f"try_cast(regexp_extract(replace({narrow(sheet.cell(roles['year']))}, '2,0', '20'), {pattern}, 1) as integer)"
+    )
+    stated = ", ".join(f"{number} as stated_{role}" for role, number in numbers.items())
+    return f"select *, {year} as stated_year, {stated}, {written} as written from cells"
+
+
+def _unit(draft: Draft) -> float:
+    """How many people a stated rate is for: by the option, the header, the values' signs, the titles or the counts."""
+    ((median, example, implied),) = draft.warehouse.rows("""
+        select median(stated_rate), min(written), median(stated_rate * stated_exposure / nullif(stated_deaths, 0))
+        from stated where stated_rate > 0""")
+    if median is None:
+        return 1000
+    texts = [draft.roles.get("rate", ""), example, *draft.sheet.captions]
+    plain = [unicodedata.normalize("NFKC", text).lower().replace("_", " ") for text in texts]
+    named = next((per for text in plain for pattern, per in _UNITS if re.search(pattern, text)), None)
+    counted = next((per for _, per in _UNITS if implied and 0.5 < implied / per < 2), None)
+    per = draft.options.per or named or counted or draft.remembered.get("per")
+    if per is None and not (0.02 if draft.roles.get("age") else 0.1) < median < (
+        300 if draft.roles.get("age") else 100
+    ):
+        raise ScoringError(
+            f"Its rates are about {median:g}, which is unlikely for deaths per 1,000. "
+            "If the unit differs from that, give it with --per, as in --per 100000; if not, add --per 1000."
+        )
+    draft.learnt["per"] = per
+    draft.notes.append(f"Its rates are read as deaths per {per or 1000:,g}.")
+    return per or 1000
+
+
+def refuse_contradictions(draft: Draft) -> None:
+    """Run on the sound rows before repeats are set aside."""
+    rows = draft.warehouse.column
+    if negative := rows(
+        f"select 'line ' || line || ' (' || {_ROW} || ')' from accepted where least(rate, deaths, exposure) < 0 order by line"
+    ):
+        raise ScoringError(f"It has negative values, on {listed(negative)}. Correct them, or leave them blank.")
+    if several := rows(f"""
+        select {_ROW} || ' (lines ' || array_to_string(list(line order by line)[:4], ', ') || ')' from accepted
+        group by region, sex, age_group, year having count(distinct rate) > 1 order by min(line)"""):
+        raise ScoringError(
+            f"It has several different values for {listed(several, most=4)}. Keep one row for each region, sex, age group "
+            "and year (for a table by cause, only the total), or name what tells them apart with --col region=COLUMN, "
+            "--col sex=COLUMN or --col age=COLUMN."
+        )
+    _refuse_change_of_unit(draft)
+
+
+def _refuse_change_of_unit(draft: Draft) -> None:
+    warehouse = draft.warehouse
+    replaced = warehouse.column("select distinct year from accepted") if draft.options.replace else []
+    earlier = known.mortality(warehouse, draft.loads, date.max)
+    compared = warehouse.rows(f"""
+        with new as (select region, sex, age_group, year, rate, line from accepted where rate > 0),
+        spans as (select region, sex, age_group, median(year) as year, median(rate) as rate, min(line) as line from new group by all),
+        old as (from ({earlier}) where rate > 0 and not ({is_in("year", replaced)}))
+        select concat_ws(' ', spans.region, spans.sex, spans.age_group), line, spans.rate,
+            list_median(arg_min(old.rate, abs(old.year - spans.year), 3))
+        from spans join old on {same_key(SERIES, "spans", "old")}
+        group by all order by line""")
+    changes = [
+        (max(new / old, old / new), f"{series} on line {line} ({new:g} against {old:g})")
+        for series, line, new, old in compared
+    ]
+    jumped = [text for factor, text in changes if factor > 5]
+    if len(jumped) > len(changes) / 2 or any(factor > 50 for factor, _ in changes):
+        raise ScoringError(
+            f"Its unit seems to differ from that of earlier loads: {listed(jumped, most=4)}. "
+            "Give its unit with --per, as in --per 100000, or unload the earlier file if that one is wrong."
+        )
+
+
+def coverage(draft: Draft) -> Coverage:
+    ((years, regions),) = draft.warehouse.rows("select list(distinct year), count(distinct region) from accepted")
+    draft.notes.append(f"{regions:,} regions, from {min(years)} to {max(years)}.")
+    ends = [date(year, 12, 31) for year in sorted(years)]
+    return Coverage(ends[0], ends[-1], ends)

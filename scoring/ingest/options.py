@@ -1,0 +1,25 @@
+"""What a user can say about a load."""
+
+import datetime
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class LoadOptions:
+    date: datetime.date | None = None
+    # Role to column name. An empty name says that no column has the role.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    encoding: str | None = None
+    sheet: str | None = None
+    replace: bool = False
+    label_means: Literal["left", "leaves-next"] | None = None
+    churned_value: str | None = None
+    behaviors: Mapping[str, str] = field(default_factory=dict)
+    per: float | None = None
+    decimal: Literal[".", ","] | None = None
+    date_order: Literal["dmy", "mdy"] | None = None
+    year: int | None = None
+    text_columns: tuple[str, ...] = ()
+    dry_run: bool = False

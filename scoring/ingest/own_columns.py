@@ -1,0 +1,135 @@
+"""The user's own columns: which stored column each is, and its type, kept steady from load to load."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+
+from scoring.errors import ScoringError
+from scoring.ingest import headers, spellings
+from scoring.ingest.sheet import VALUE_BLANKED, Sheet
+from scoring.ingest.values import DATE_FORMS, NUMBER_FORMS, Profile, Values
+from scoring.sqltext import literal, name
+from scoring.store.column_types import SQL_TYPES, converted, holding_both
+from scoring.store.database import Database
+
+# A column of numbers or dates keeps its type through this share of stray words, or one of them.
+_STRAY_SHARE = 0.01
+_DATE_NAME = re.compile(r"(?i)(date|timestamp|[_ ]at|日期)$|^(date[_ ]|dob$|sign.?up$|joined$)")
+_FORMS = {"number": NUMBER_FORMS, "date": DATE_FORMS, "yes/no": ("yes", "no")}
+
+
+@dataclass(frozen=True)
+class OwnColumn:
+    stored_name: str
+    type: str
+    expression: str
+
+
+def stored_names(written: Sequence[str], stored: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+    """The stored column for each written name: one of the same name whatever its case or spacing, else a new one."""
+    wanted = dict(zip(written, headers.unique(written, reserved), strict=True))
+    free = [column for column in stored if column not in reserved and column not in wanted.values()]
+    for source, column in wanted.items():
+        if column not in stored and (match := headers.find(column, free)):
+            wanted[source] = match
+            free.remove(match)
+    return wanted
+
+
+def read_column(sheet: Sheet, values: Values, written: str, stored_name: str, earlier_type: str) -> OwnColumn:
+    profile, cell = values.profile(written), sheet.cell(written)
+    type_ = _first_type(sheet, written, profile) if earlier_type == "blank" else earlier_type
+    if type_ == "yes/no":
+        expression = values.yes_no(written)
+        if not _unreadable(sheet, written, expression):
+            return OwnColumn(stored_name, type_, expression)
+        # A third answer has appeared. The column becomes text, and its earlier values read 'Yes' and 'No'.
+        return OwnColumn(stored_name, "text", spellings.text_value(cell))
+    if type_ in ("blank", "text"):
+        return OwnColumn(stored_name, type_, spellings.text_value(cell))
+
+    expression = values.number(written) if type_ == "number" else values.moment(written, "timestamp")
+    is_clean = type_ == "number" and profile.count(NUMBER_FORMS) == profile.filled
+    strays = 0 if is_clean else _unreadable(sheet, written, expression)
+    if strays > max(1, _STRAY_SHARE * profile.filled):
+        if earlier_type == "blank":
+            return OwnColumn(stored_name, "text", spellings.text_value(cell))
+        example = sheet.database.value(f"select min({cell}) from cells where {_is_unreadable(cell, expression)}")
+        raise ScoringError(
+            f"'{written}' held {type_}s in earlier loads, but {strays:,} of its values, such as '{example}', are not. "
+            f"Check that the columns have not shifted. To keep it as text from now on, add --text {literal(written)}."
+        )
+    if strays:
+        reason = f"""{literal(f"'{written}' has '")} || {cell} || {literal(f"', which is not a {type_}")}"""
+        sheet.database.execute(f"""
+            insert into set_aside select line, '{VALUE_BLANKED}', {reason}, {sheet.row_text}
+            from cells where {_is_unreadable(cell, expression)}""")
+    if type_ != "number":
+        has_clock = sheet.database.value(
+            f"select bool_or(value <> value::date) from (select {expression} as value from cells)"
+        )
+        type_ = "time" if has_clock or type_ == "time" else "date"
+    return OwnColumn(stored_name, type_, f"({expression})::{SQL_TYPES[type_]}")
+
+
+def _is_unreadable(cell: str, expression: str) -> str:
+    return f"not {spellings.is_blank(cell)} and ({expression}) is null"
+
+
+def _unreadable(sheet: Sheet, written: str, expression: str) -> int:
+    cell = sheet.cell(written)
+    texts = f"(select {cell}, count(*) as row_count from cells group by {cell})"
+    return int(
+        sheet.database.value(f"select sum(row_count) from {texts} where {_is_unreadable(cell, expression)}") or 0
+    )
+
+
+def _first_type(sheet: Sheet, written: str, profile: Profile) -> str:
+    if not profile.filled:
+        return "blank"
+    if profile.count(_FORMS["yes/no"]) == profile.filled:
+        # A lone letter is as likely a code, such as F for female.
+        is_letter = len(profile.examples.keys() - {"blank"}) == 1 and len(profile.example_outside(())) == 1
+        return "text" if is_letter else "yes/no"
+    for type_ in ("number", "date"):
+        strays = profile.filled - profile.count(_FORMS[type_])
+        if strays <= max(1, _STRAY_SHARE * profile.filled) and strays < profile.filled / 5:
+            if type_ == "number" and profile.counts["code"]:
+                return "text"
+            return "date" if type_ == "number" and _holds_numbered_dates(sheet, written) else type_
+    return "text"
+
+
+def _holds_numbered_dates(sheet: Sheet, written: str) -> bool:
+    """Whether a column named like a date holds spreadsheet days, digits such as 20240131, or Unix time."""
+    if not _DATE_NAME.search(written):
+        return False
+    number = f"try_cast({sheet.cell(written)} as double)"
+    ((low, high),) = sheet.database.rows(f"select min({number}), max({number}) from cells where isfinite({number})")
+    spans = ((3_000, 80_000), (19_000_101, 20_991_231), (1e8, 5e9), (1e11, 5e12))
+    return low is not None and any(first <= low and high <= last for first, last in spans)
+
+
+def make_room(
+    database: Database, tables: Sequence[str], columns: Sequence[OwnColumn], used: Mapping[str, str]
+) -> dict[str, str]:
+    """Add or widen the stored columns, and return SQL for each value in its stored type.
+
+    `used` has the type that any earlier load, withdrawn or not, gave each column.
+    """
+    stored, values = database.types(tables[0]), {}
+    for column in columns:
+        quoted, own, had = name(column.stored_name), SQL_TYPES[column.type], stored.get(column.stored_name)
+        if had is None or used.get(column.stored_name, "blank") == "blank":
+            needed = own
+        else:
+            needed = had if column.type == "blank" else holding_both(had, own)
+        for table in tables:
+            if had is None:
+                database.execute(f"alter table {table} add column {quoted} {needed}")
+            elif had != needed:
+                database.execute(
+                    f"alter table {table} alter {quoted} type {needed} using {converted(quoted, had, needed)}"
+                )
+        values[column.stored_name] = converted(quoted, own, needed)
+    return values

@@ -1,0 +1,152 @@
+"""Parquet, JSON and JSON Lines, with nested objects flattened to `outer.inner` columns."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoring import sqltext
+from scoring.errors import ScoringError
+from scoring.ingest import limits
+from scoring.ingest.readers.delimited import Records
+from scoring.ingest.sheet import BAD_ROW, Reading, Sheet, write_cells
+from scoring.sqltext import literal
+from scoring.store.database import Database
+
+FieldPath = tuple[str, ...]
+
+
+def _check_nesting(path: FieldPath) -> None:
+    if len(path) > limits.NESTING:
+        raise ScoringError(f"Its objects are nested over {limits.NESTING} deep, which is the limit.")
+
+
+def read_parquet(file: Path, reading: Reading) -> Sheet:
+    try:
+        fields = list(pq.read_schema(file))
+        paths = list(_struct_paths(fields, ()))
+        limits.check_columns(len(paths))
+        # By position, since DuckDB renames columns that differ only in case.
+        aliases = {field.name: f"f{position}" for position, field in enumerate(fields)}
+        cells = ", ".join(
+            f"{'.'.join(map(sqltext.name, ('source', aliases[path[0]], *path[1:])))}::varchar as c{position}"
+            for position, path in enumerate(paths)
+        )
+        source = f"{sqltext.parquet(file)} as source({', '.join(aliases.values())})"
+        reading.database.write_parquet(
+            f"select row_number() over () as line, {cells} from {source}", reading.cells_file
+        )
+    except (pa.ArrowInvalid, duckdb.InvalidInputException, duckdb.BinderException) as error:
+        raise ScoringError(f"It cannot be read as Parquet: {error}") from None
+    return Sheet(reading.database, reading.cells_file, [".".join(path) for path in paths], description="Parquet")
+
+
+def _struct_paths(fields: Sequence[Any], parent: FieldPath) -> Iterator[FieldPath]:
+    for field in fields:
+        path = (*parent, field.name)
+        _check_nesting(path)
+        if pa.types.is_struct(field.type):
+            yield from _struct_paths(list(field.type), path)
+        elif not field.name.startswith("__index_level_"):
+            yield path
+
+
+def read_json(file: Path, encoding: str, reading: Reading) -> Sheet:
+    database, staged = reading.database, reading.folder / "records.parquet"
+    if _is_json_lines(file):
+        write_cells(staged, 1, Records(file, 1, "\x01", [], quoted=False).batches())
+    else:
+        _stage_document(database, file, staged)
+    is_object = "case when json_valid(c0) then json_type(c0) = 'OBJECT' else false end"
+    database.execute(f"create or replace temp view records as from {sqltext.parquet(staged)} where {is_object}")
+    paths = _object_paths(database)
+    if not paths:
+        raise ScoringError("It has no records. JSON should be a list of objects, or one object on each line.")
+    cells = ", ".join(f"cells[{position + 1}] as c{position}" for position in range(len(paths)))
+    pointers = literal([_pointer(path) for path in paths])
+    database.write_parquet(
+        f"select line, {cells} from (select line, json_extract_string(c0, {pointers}) as cells from records)",
+        reading.cells_file,
+    )
+    sheet = Sheet(database, reading.cells_file, [".".join(path) for path in paths], description=f"{encoding} JSON")
+    database.execute(f"""
+        insert into set_aside select line, '{BAD_ROW}', 'not a whole JSON object', c0 from {sqltext.parquet(staged)}
+        where not {is_object} and regexp_matches(c0, '\\S')""")
+    return sheet
+
+
+def _is_json_lines(file: Path) -> bool:
+    with file.open(encoding="utf-8") as stream:
+        lines = stream.read(2 * limits.LINE_BYTES).strip().split("\n", 1)
+    try:
+        return len(lines) > 1 and isinstance(json.loads(lines[0]), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _stage_document(database: Database, file: Path, staged: Path) -> None:
+    """A list of records, or one object that wraps such a list."""
+    size = min(file.stat().st_size + 1024, limits.JSON_OBJECT_BYTES)
+    objects = f"read_json_objects({sqltext.file_path(file)}, format = 'auto', maximum_object_size = {size}, hive_partitioning = false)"
+    try:
+        database.write_parquet(f"select row_number() over () as line, json::varchar as c0 from {objects}", staged)
+    except duckdb.InvalidInputException as error:
+        if "maximum_object_size" in str(error):
+            raise ScoringError(
+                f"A JSON object in it is over the limit of {limits.JSON_OBJECT_BYTES // 2**20} MB."
+            ) from None
+        cause = str(error).partition("\n")[0].rpartition('", ')[2]
+        raise ScoringError(f"It is not valid JSON: {cause}") from None
+    if database.count(sqltext.parquet(staged)) != 1:
+        return
+    database.execute(f"create or replace temp table document as from {sqltext.parquet(staged)}")
+    keys = database.column("select unnest(json_keys(c0)) from document")
+    limits.check_columns(len(keys))
+    lists = [
+        key
+        for key in keys
+        if database.value("select json_type(c0, ?) from document", [_pointer((key, "0"))]) == "OBJECT"
+    ]
+    if len(lists) == 1:
+        items = f"select unnest(json_extract_string(json_extract(c0, {literal(_pointer((lists[0],)))}), '$[*]')) as c0 from document"
+        database.write_parquet(f"select row_number() over () as line, c0 from ({items})", staged)
+
+
+def _pointer(path: FieldPath) -> str:
+    return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
+
+
+def _object_paths(database: Database) -> list[FieldPath]:
+    """Every field of any record, found one level at a time so that the limits apply before the work."""
+    paths: list[FieldPath] = []
+    parents: list[FieldPath] = [()]
+    seen = 0
+    while parents:
+        parent = parents.pop(0)
+        at = literal(_pointer(parent) or "$")
+        keys = database.column(f"""
+            select key from (
+                select line, unnest(keys) as key, generate_subscripts(keys, 1) as position
+                from (select min(line) as line, json_keys(c0, {at}) as keys from records group by keys)
+            )
+            group by key order by min((line, position)) limit {limits.COLUMNS + 1}""")
+        seen += len(keys)
+        limits.check_columns(seen)
+        if not keys:
+            continue
+        children = [(*parent, key) for key in keys]
+        _check_nesting(children[0])
+        shapes = database.column(
+            f"select distinct json_type(c0, {literal([_pointer(child) for child in children])}) from records"
+        )
+        for position, child in enumerate(children):
+            types = {shape[position] for shape in shapes} - {None, "NULL"}
+            if "OBJECT" in types:
+                parents.append(child)
+            if types != {"OBJECT"}:
+                paths.append(child)
+    return paths

@@ -1,0 +1,113 @@
+"""A source staged as text cells, whatever format it came in."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from scoring import sqltext
+from scoring.ingest import headers, limits
+from scoring.ingest.options import LoadOptions
+from scoring.store.database import Database
+
+# How a row in raw.set_aside was treated.
+BAD_ROW, NOT_DATA, VALUE_BLANKED = "bad row", "not data", "value blanked"
+_PADDING = "' ' || chr(9) || chr(10) || chr(13) || chr(0) || chr(160) || chr(12288) || chr(65279)"
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What every reader needs."""
+
+    database: Database
+    folder: Path
+    options: LoadOptions
+    vocabulary: headers.Vocabulary
+
+    @property
+    def cells_file(self) -> Path:
+        return self.folder / "cells.parquet"
+
+
+@dataclass
+class Sheet:
+    """The view `cells` has `line`, then one text column for each name in the header."""
+
+    database: Database
+    file: Path
+    header: list[str]
+    has_header: bool = True
+    # How it was read, for the user: format, encoding and separator.
+    description: str = ""
+    separator: str = ""
+    # Titles, units and footnotes, where a unit may be named.
+    captions: list[str] = field(default_factory=list)
+    strips_quotes: bool = False
+
+    def __post_init__(self) -> None:
+        limits.check_columns(len(self.header))
+        self.header = headers.unique(self.header)
+        self.database.execute(
+            "create or replace temp table set_aside (line bigint, treatment varchar, reason varchar, content varchar)"
+        )
+        self.exclude([])
+
+    def exclude(self, lines: Sequence[int]) -> None:
+        """Define `cells` without these lines, and without empty rows."""
+        columns = [f"c{position}" for position in range(len(self.header))]
+        cleaned = ", ".join(f"{self._cleaned(column)} as {column}" for column in columns)
+        self.database.execute(f"""
+            create or replace temp view cells as
+            select * from (select line, {cleaned} from {sqltext.parquet(self.file)})
+            where coalesce({", ".join(columns)}) is not null and not ({sqltext.is_in("line", lines)})""")
+
+    def _cleaned(self, column: str) -> str:
+        text = f"trim({column}, {_PADDING})"
+        if self.strips_quotes:
+            text = f"""replace(regexp_replace({text}, '(?s)^"(.*)"$', '\\1'), '""', '"')"""
+        return f"nullif(nfc_normalize({text}), '')"
+
+    def cell(self, name: str) -> str:
+        return f"c{self.header.index(name)}"
+
+    @property
+    def row_text(self) -> str:
+        """SQL for a row of `cells` as one line of text."""
+        cells = ", ".join(f"coalesce({self.cell(name)}, '')" for name in self.header)
+        return f"concat_ws({sqltext.literal(self.separator or ',')}, {cells})"
+
+    def set_aside(self, rows: Sequence[tuple[int, str, str, str]]) -> None:
+        """Keep (line, treatment, reason, content) for raw.set_aside."""
+        if rows:
+            table = pa.table(list(map(list, zip(*rows, strict=True))), names=["line", "treatment", "reason", "content"])
+            with self.database.registered("incoming", table):
+                self.database.execute("insert into set_aside from incoming")
+
+
+def write_cells(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> None:
+    """Write batches of columns, the first of them line numbers and the rest text."""
+    schema = pa.schema([("line", pa.int64()), *((f"c{position}", pa.string()) for position in range(width))])
+    with pq.ParquetWriter(file, schema, write_statistics=False, use_dictionary=schema.names[1:]) as writer:
+        for columns in batches:
+            writer.write_table(pa.table(list(columns), schema=schema))
+
+
+def columns_of(rows: Sequence[tuple[int, Sequence[str | None]]], width: int) -> list[list[Any]]:
+    """Numbered rows as a batch for `write_cells`."""
+    cells = ([row[position] if position < len(row) else None for _, row in rows] for position in range(width))
+    return [[line for line, _ in rows], *cells]
+
+
+def text_of(value: object) -> str | None:
+    """A typed value from a workbook or a database, as a CSV file would have it."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    if isinstance(value, float) and value.is_integer():
+        # Digits are lost by now. In this form the value is refused as an id and still read as a number.
+        return f"{value:.16E}"
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    return None if value is None else str(value)

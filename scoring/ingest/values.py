@@ -1,0 +1,228 @@
+"""Reading a sheet's columns as ids, numbers, dates or yes and no, judged from all their rows."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from scoring.errors import ScoringError
+from scoring.ingest import dates, spellings
+from scoring.ingest.options import LoadOptions
+from scoring.ingest.sheet import Sheet
+from scoring.ingest.spellings import matches
+from scoring.sqltext import is_in, literal
+
+# 'point' and 'comma' name the decimal mark; '1.234' and '1,234' could have either.
+NUMBER_FORMS = ("whole", "code", "point", "comma", "1.234", "1,234")
+DATE_FORMS = ("date", "dmy", "mdy", "dmy or mdy")
+_SAMPLE_ROWS = 10_000
+_WHOLE = r"[+-]?\d+"
+_THREE_AFTER = r"[+-]?[1-9]\d?\d?{}\d\d\d"
+
+
+@dataclass
+class Profile:
+    """How many of a column's values take each form, with an example of each."""
+
+    counts: Counter[str] = field(default_factory=Counter)
+    examples: dict[str, str] = field(default_factory=dict)
+    is_plain: bool = True
+
+    def count(self, forms: Iterable[str]) -> int:
+        return sum(self.counts[form] for form in forms)
+
+    @property
+    def filled(self) -> int:
+        return self.counts.total() - self.counts["blank"]
+
+    def example_outside(self, forms: Iterable[str]) -> str:
+        return next(value for form, value in self.examples.items() if form not in (*forms, "blank"))
+
+
+class Values:
+    """SQL expressions on `cells` for a sheet's columns, and the conventions that reading them settled."""
+
+    def __init__(
+        self, sheet: Sheet, options: LoadOptions, remembered: Mapping[str, Any], id_columns: Iterable[str]
+    ) -> None:
+        self._sheet, self._database, self._options, self._remembered = sheet, sheet.database, options, remembered
+        self._judged = [name for name in sheet.header if name not in id_columns]
+        self._profiles: dict[str, Profile] = {}
+        self.conventions: dict[str, str] = {}
+
+    def profile(self, name: str) -> Profile:
+        if name not in self._profiles:
+            cell = self._sheet.cell(name)
+            filled = f"select {cell} as text from cells where {cell} is not null"
+            sample = self._profile(f"{filled} limit {_SAMPLE_ROWS}")
+            # A sample that is plainly text settles it, since text holds whatever comes later.
+            is_enough = sample.counts.total() < _SAMPLE_ROWS or sample.counts["other"] > _SAMPLE_ROWS / 2
+            self._profiles[name] = sample if is_enough else self._profile(filled)
+        return self._profiles[name]
+
+    def _profile(self, texts: str) -> Profile:
+        profile = Profile()
+        for form, is_plain, count, example in self._database.rows(_forms_query(texts, self._options.year)):
+            profile.counts[form] += count
+            profile.examples[form] = example
+            profile.is_plain &= is_plain or form not in NUMBER_FORMS
+        return profile
+
+    def identifier(self, name: str) -> str:
+        """An id exactly as written, unless a data frame gave every id a decimal point."""
+        cell = self._sheet.cell(name)
+        has_points = self._all_match(cell, r"\d+\.0|NaN")
+        return spellings.text_value(f"replace({cell}, '.0', '')" if has_points else cell)
+
+    def number(self, name: str, *, scales_percent: bool = True) -> str:
+        profile, cell = self.profile(name), self._sheet.cell(name)
+        is_ambiguous = profile.count(("1.234", "1,234"))
+        decimal = self._decimal_mark(name) if is_ambiguous else "."
+        if profile.is_plain and decimal == "." and not profile.count(("other", "yes", "no")):
+            return spellings.finite(f"try_cast({cell} as double)")
+        value = spellings.number_value("text", decimal, scales_percent=scales_percent)
+        return self._looked_up(name, f"select text, {value} as value from ({self._distinct(name)})")
+
+    def yes_no(self, name: str, true_for: str | None = None) -> str:
+        """True or false for each spelling found. `true_for` is SQL on `text` that replaces the usual spellings."""
+        value = true_for or spellings.yes_no_value("text")
+        pairs = self._database.rows(
+            f"select text, {value} as value from ({self._distinct(name)}) where value is not null"
+        )
+        cell = self._sheet.cell(name)
+        yes, no = ([text for text, value in pairs if value is wanted] for wanted in (True, False))
+        return f"case when {is_in(cell, yes)} then true when {is_in(cell, no)} then false end"
+
+    def moment(self, name: str, as_type: str = "timestamptz") -> str:
+        """A column known to hold dates or times, as a TIMESTAMPTZ, or as a local TIMESTAMP or DATE."""
+        cell = self._sheet.cell(name)
+        numbers = self._number_reading(name)
+        if as_type == "timestamptz":
+            # Logs can have as many distinct times as rows, so the two usual forms are read in place.
+            if numbers == "unix" and self._all_match(cell, r"-?\d+(\.\d+)?"):
+                return dates.from_unix(f"try_cast({cell} as double)")
+            if self._all_match(cell, dates.ISO):
+                return f"try_cast({cell} as timestamptz)"
+        lookup = dates.lookup_query(self._distinct(name), self._date_order(name), self._options.year, numbers)
+        return self._looked_up(name, f"select text, moment::{as_type} as value from ({lookup})")
+
+    def _all_match(self, cell: str, pattern: str) -> bool:
+        return self._database.value(f"select {cell} from cells where not {matches(cell, pattern)} limit 1") is None
+
+    def _distinct(self, name: str) -> str:
+        cell = self._sheet.cell(name)
+        return f"select distinct {cell} as text from cells where {cell} is not null"
+
+    def _looked_up(self, name: str, query: str) -> str:
+        """Work that is dear for each value is done once for each distinct one."""
+        cell = self._sheet.cell(name)
+        self._database.execute(f"create or replace temp table values_of_{cell} as {query}")
+        return f"(select value from values_of_{cell} where text = {cell})"
+
+    def _number_reading(self, name: str) -> str:
+        """What the bare numbers in a column of dates are: 'digits' such as 20240131, 'unix' or 'serial'."""
+        cell = self._sheet.cell(name)
+        ((median, digit_share, no_year_share, example),) = self._database.rows(f"""
+            select
+                median(try_cast(replace(text, ',', '.') as double)),
+                avg({matches("text", dates.DIGIT_DATE)}::integer),
+                avg({matches(dates.plain("text"), dates.NO_YEAR)}::integer),
+                min(text)
+            from (select {cell} as text from cells where not {spellings.is_blank(cell)} limit {_SAMPLE_ROWS})""")
+        if (no_year_share or 0) > 0.5 and self._options.year is None:
+            raise ScoringError(f"The dates in '{name}', such as '{example}', have no year. Give it with --year.")
+        if median is None or digit_share > 0.5:
+            return "digits"
+        return "unix" if median >= 1e8 else "serial" if 3_000 <= median <= 80_000 else "digits"
+
+    def _settle(self, name: str, convention: str, forms: Mapping[str, str], is_judged: tuple[str, ...]) -> str | None:
+        """A convention from the option, else the column's own values, else the file's, else the last such file."""
+        if given := getattr(self._options, convention):
+            return str(given)
+        for columns in ([name], self._judged):
+            profiles = [
+                profile for profile in map(self.profile, columns) if profile.count(is_judged) > profile.filled / 2
+            ]
+            shown = {choice for form, choice in forms.items() if any(profile.counts[form] for profile in profiles)}
+            if shown:
+                return shown.pop() if len(shown) == 1 else None
+        return self._remembered.get(convention)
+
+    def _decimal_mark(self, name: str) -> str:
+        profile, separator = self.profile(name), self._sheet.separator
+        mark = self._settle(name, "decimal", {"point": ".", "comma": ","}, NUMBER_FORMS)
+        if not separator and not profile.counts["1,234"] and not self._options.decimal:
+            # Workbooks, JSON and databases hold real numbers, which are written here with a point.
+            return "."
+        is_usual = separator == "," or (separator != ";" and not profile.counts["1,234"])
+        if mark is None and (profile.counts["comma"] or not is_usual):
+            example = profile.examples.get("1,234") or profile.examples["1.234"]
+            raise ScoringError(
+                f"'{example}' in '{name}' could have a decimal mark or a thousands separator. "
+                "Give the decimal mark with --decimal . or --decimal ,"
+            )
+        if mark:
+            self.conventions["decimal"] = mark
+        return mark or "."
+
+    def _date_order(self, name: str) -> str:
+        profile = self.profile(name)
+        if not profile.count(("dmy", "mdy", "dmy or mdy")):
+            return "dmy"
+        order = self._settle(name, "date_order", {"dmy": "dmy", "mdy": "mdy"}, DATE_FORMS)
+        if order is None:
+            examples = " and ".join(
+                literal(profile.examples[form]) for form in DATE_FORMS[1:] if form in profile.examples
+            )
+            raise ScoringError(
+                f"The dates in '{name}', such as {examples}, could have the day or the month first. "
+                "Say which with --date-order dmy or --date-order mdy."
+            )
+        self.conventions["date_order"] = order
+        return order
+
+
+def _forms_query(texts: str, year: int | None) -> str:
+    first, second = (
+        f"try_cast(regexp_extract(date_text, {literal(dates.DAY_AND_MONTH)}, {group}) as integer)" for group in (1, 2)
+    )
+    return rf"""
+        with counted as (select text, count(*) as row_count from ({texts}) group by text),
+        plain as (select *, {matches("text", spellings.PLAIN_NUMBER)} as is_plain from counted),
+        spelt as (
+            select
+                *,
+                case when is_plain then text else {spellings.bare_number("text")} end as bare,
+                case when not is_plain then {dates.plain("text")} end as lowered
+            from plain
+        ),
+        dated as (select *, {dates.with_year("lowered", year)} as date_text from spelt)
+        select
+            case
+                when {matches("text", spellings.CODE)} then 'code'
+                when {matches("bare", _WHOLE)} then 'whole'
+                when {matches("bare", _THREE_AFTER.format("[.]"))} then '1.234'
+                when is_plain then 'point'
+                when {matches("bare", _THREE_AFTER.format(","))} then '1,234'
+                when {matches("bare", spellings.POINT_NUMBER)} and {matches("bare", spellings.COMMA_NUMBER)} then 'whole'
+                when {matches("bare", spellings.POINT_NUMBER)} then 'point'
+                when {matches("bare", spellings.COMMA_NUMBER)} then 'comma'
+                when {spellings.is_blank("text")} then 'blank'
+                when {is_in(spellings.word("text"), spellings.YES)} then 'yes'
+                when {is_in(spellings.word("text"), spellings.NO)} then 'no'
+                when {matches("date_text", dates.DAY_AND_MONTH)} then case
+                    when greatest({first}, {second}) > 31 or least({first}, {second}) not between 1 and 12 then 'other'
+                    when {first} > 12 or regexp_matches(date_text, '^\d+\.\d+\.') and {second} <= 12 then 'dmy'
+                    when {second} > 12 then 'mdy'
+                    when {first} = {second} then 'date'
+                    else 'dmy or mdy'
+                end
+                when {matches("date_text", dates.WRITTEN_DATE)} then 'date'
+                else 'other'
+            end as form,
+            is_plain,
+            sum(row_count)::bigint,
+            min(text)
+        from dated
+        group by all
+        order by 3 desc, 1"""

@@ -1,0 +1,31 @@
+"""Array types, and work spread over threads."""
+
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Json = dict[str, Any]
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+def sigmoid(margin: Array) -> Array:
+    return np.asarray(1 / (1 + np.exp(-np.clip(margin, -30, 30))))
+
+
+def blended(margins: Array, blend: Sequence[float]) -> Array:
+    """The probability from two columns of log-odds, given their weights and an intercept."""
+    return sigmoid(margins[:, 0] * blend[0] + margins[:, 1] * blend[1] + blend[2])
+
+
+def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+    """Each item gets one thread, so that results do not depend on how many threads there are."""
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            return list(pool.map(work, items))
+        finally:
+            pool.shutdown(cancel_futures=True)

@@ -1,0 +1,1 @@
+"""Mortality: yearly rates by region, forecast with intervals."""

@@ -1,0 +1,53 @@
+"""Forecasting past years from the years before them, and measuring the result."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+import pandas as pd
+
+from scoring.mortality.forecast import Forecast
+from scoring.mortality.panel import SERIES, Panel
+
+LEVEL = 0.95
+FEWEST_YEARS = 3
+
+
+def backtest(
+    panel: Panel, origins: Sequence[int], horizon: int, history_years: int, forecast: Callable[[Panel, int], Forecast]
+) -> pd.DataFrame:
+    """One row for each forecast whose origin and target years were both observed."""
+    series, position = np.nonzero(~np.isnan(panel.rate))
+    observed = panel.keys.iloc[series].assign(year=panel.years[position], actual=panel.rate[series, position])
+    parts = []
+    for origin in origins:
+        rows = forecast(panel.window(origin, history_years), origin + horizon).rows([LEVEL])
+        last = observed[observed.year == origin].drop(columns="year").rename(columns={"actual": "last"})
+        parts.append(
+            rows.merge(observed, on=[*SERIES, "year"])
+            .merge(last, on=SERIES)
+            .assign(ahead=lambda rows, origin=origin: rows.year - origin)
+        )
+    return pd.concat(parts, ignore_index=True)
+
+
+def origins(panel: Panel, count: int, fewest_years: int = FEWEST_YEARS) -> list[int]:
+    """The last observed years that have enough years up to them and one after."""
+    years = panel.years[~np.isnan(panel.rate).all(axis=0)].tolist()
+    return list(years[fewest_years - 1 : -1][-count:])
+
+
+def errors(rows: pd.DataFrame) -> dict[str, float]:
+    """From rows with `actual`, `rate`, its bounds and `level`. The interval score is width plus a penalty for misses."""
+    miss, width = rows.rate - rows.actual, rows.rate_upper - rows.rate_lower
+    outside = (rows.rate_lower - rows.actual).clip(lower=0) + (rows.actual - rows.rate_upper).clip(lower=0)
+    found = {
+        "mse": (miss**2).mean(),
+        "mae": miss.abs().mean(),
+        "mre": (miss.abs() / rows.actual.where(rows.actual > 0)).mean(),
+        "coverage": (outside == 0).mean(),
+        "width": width.mean(),
+        "interval_score": (width + 2 * outside / (1 - rows.level)).mean(),
+    }
+    if "last" in rows and (naive := ((rows["last"] - rows.actual) ** 2).mean()) > 0:
+        found["mse_over_last_value"] = found["mse"] / naive
+    return {name: float(value) for name, value in found.items() if np.isfinite(value)}

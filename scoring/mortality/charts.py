@@ -1,0 +1,72 @@
+"""The mortality part of the report."""
+
+from itertools import groupby
+
+from scoring.engine.charts import Band, Chart, Line, Lines, Section
+from scoring.mortality.series import MortalityCut
+
+_MOST_FANS = 200
+_SHOWN_YEARS = 20
+_LABEL = "concat_ws(' ', region, sex, age_group)"
+
+
+def section(cut: MortalityCut, scores: str) -> Section:
+    warehouse, run = cut.warehouse, f"(select any_value(run_id) from {scores})"
+    forecasts = warehouse.rows(f"""
+        select {_LABEL}, level, list(year order by year), list(rate order by year), list(rate_lower order by year),
+            list(rate_upper order by year)
+        from {scores}
+        group by region, sex, age_group, level
+        -- Past the limit, every region keeps its first series.
+        qualify dense_rank() over (partition by region order by sex, age_group) <= greatest(1, {_MOST_FANS} // count(distinct region) over ())
+            and dense_rank() over (order by region) <= {_MOST_FANS}
+        order by region, sex, try_cast(regexp_extract(age_group, '[0-9]+') as integer), age_group, level desc""")
+    observed = {
+        label: (years[-_SHOWN_YEARS:], rates[-_SHOWN_YEARS:])
+        for label, years, rates in warehouse.rows(
+            f"select {_LABEL}, list(year order by year), list(rate order by year) from ({cut.known('mortality')}) group by all"
+        )
+    }
+    dispersion = warehouse.rows(
+        f"select year, coefficient_of_variation, theil_index from results.mortality_dispersion where run_id = {run} order by 1"
+    )
+    years = [row[0] for row in dispersion]
+    charts: list[Chart] = [
+        Lines(
+            f"Spread among regions: {title}",
+            "",
+            title.capitalize(),
+            [Line(title, years, [row[column] for row in dispersion])],
+            x_format="year",
+        )
+        for column, title in ((1, "coefficient of variation"), (2, "Theil index"))
+    ]
+    for label, own in groupby(forecasts, key=lambda row: row[0]):
+        levels, (past_years, past) = list(own), observed.get(label, ([], []))
+        start_year, start = past_years[-1:], past[-1:]
+        bands = [Band(start_year + ahead, start + lower, start + upper) for _, _, ahead, _, lower, upper in levels]
+        lines = [
+            Line("Observed", past_years, past),
+            Line("Forecast", start_year + levels[0][2], start + levels[0][3], is_dashed=True),
+        ]
+        charts.append(Lines(label, "", "", lines, bands, x_format="year", is_small=True))
+
+    ((regions, last_year, level),) = warehouse.rows(
+        f"select count(distinct region), max(year), max(level) from {scores}"
+    )
+    highest = warehouse.rows(f"""
+        select region, relative_rate, basis, year from results.mortality_pricing where run_id = {run} and year >= {cut.as_of.year}
+        order by year, relative_rate desc limit 1""")
+    detail = "".join(
+        f"For {year}, {region} is highest, {ratio - 1:.0%} above all regions together ({basis})."
+        for region, ratio, basis, year in highest
+        if regions > 1
+    )
+    fans = f"Deaths per 1,000: observed, and forecast with its {level:.0%} interval"
+    return Section(
+        f"{regions:,}",
+        f"region{'s have' if regions != 1 else ' has'} mortality forecast to {last_year}",
+        detail,
+        charts,
+        fans,
+    )

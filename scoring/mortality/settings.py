@@ -1,0 +1,18 @@
+"""The settings of a mortality job."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from scoring.engine.job_settings import JobSettings
+
+
+class MortalitySettings(JobSettings):
+    training_keys: ClassVar[tuple[str, ...]] = (*JobSettings.training_keys, "history_years")
+
+    method: Literal["default", "paper"] = "default"
+    features: str = "features/mortality.sql"
+    history_years: int = Field(20, ge=5, le=200)
+    horizon_years: int = Field(3, ge=1, le=100)
+    levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=lambda: [0.95], min_length=1)
+    max_age_years: int = Field(6, ge=1)

@@ -1,0 +1,1 @@
+"""Running the product: days, nights, the schedule, status and upkeep."""

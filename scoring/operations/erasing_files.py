@@ -1,0 +1,109 @@
+"""Removing a person's rows from the files kept in the inbox."""
+
+import csv
+import re
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+from scoring.ingest import headers
+from scoring.ingest.options import LoadOptions
+from scoring.ingest.readers import files, text, workbook
+from scoring.ingest.sheet import Reading
+from scoring.operations.inbox import free_name
+from scoring.store import erased
+from scoring.store.files import move_into_place
+from scoring.store.loads import Loads
+from scoring.store.warehouse import Warehouse
+
+Rows = Iterable[Sequence[str]]
+
+
+def scrub_file(warehouse: Warehouse, file: Path, kind: str, ids: Sequence[str]) -> list[Path]:
+    """Rewrite a file without these people, if it has them, and return the files that now stand for it.
+
+    A CSV file stays one, in UTF-8. Any other format becomes a CSV file for each table in it.
+    """
+    id_role = "user" if kind == "events" else "id"
+    mapped = {load.mapping["roles"].get(id_role) or "" for load in Loads.current(warehouse).every if load.kind == kind}
+    with tempfile.TemporaryDirectory(dir=warehouse.workspace.scratch) as name:
+        folder, cleaned, has_changed, is_plain = Path(name), [], False, False
+        reading = Reading(warehouse, folder, LoadOptions(), headers.Vocabulary(kind, mapped))
+        for _, member in files.unpacked(file, folder):
+            for separator, rows in _tables(member, reading):
+                is_plain = member == file and bool(separator)
+                cleaned.append(folder / f"cleaned{len(cleaned)}")
+                with cleaned[-1].open("w", encoding="utf-8", newline="") as stream:
+                    scrubber = _Scrubber(kind, id_role, mapped, ids)
+                    csv.writer(stream, delimiter=separator or ",", lineterminator="\n").writerows(scrubber.others(rows))
+                has_changed |= scrubber.has_changed
+        if not has_changed:
+            return [file]
+        targets = []
+        for each in cleaned:
+            targets.append(file if is_plain else free_name(file.parent, f"{file.name}.csv"))
+            move_into_place(each, targets[-1])
+    if not is_plain:
+        file.unlink()
+    return targets
+
+
+def _tables(file: Path, reading: Reading) -> Iterator[tuple[str, Rows]]:
+    """Each table's rows as written, with its separator if it is CSV."""
+    if files.format_of(file) == "workbook":
+        book = workbook.open_workbook(file)
+        yield from (("", (cells for _, cells in workbook.sheet_rows(book, sheet))) for sheet in book.sheet_names)
+        return
+    if files.format_of(file) == "text":
+        utf8, _ = text.as_utf8(file, None, reading.folder)
+        if not text.looks_like_json(utf8):
+            with utf8.open(encoding="utf-8", newline="") as stream:
+                head = stream.read(65536)
+                separator = max(
+                    ",;\t|", key=lambda mark: (sum(mark in line for line in head.splitlines()), head.count(mark))
+                )
+                stream.seek(0)
+                yield separator, csv.reader(stream, delimiter=separator)
+            return
+    sheet = files.read_file(file, reading)
+    broken = [[content] for content in reading.database.column("select content from set_aside")]
+    batches = reading.database.batches("select * exclude (line) from cells", 10_000)
+    rows = ([cell or "" for cell in row.values()] for batch in batches for row in batch.to_pylist())
+    yield "", chain([sheet.header], rows, broken)
+
+
+class _Scrubber:
+    def __init__(self, kind: str, id_role: str, mapped: set[str], ids: Sequence[str]) -> None:
+        self._kind, self._id_role, self._mapped = kind, id_role, mapped
+        self._ids = {spelling for id_ in ids for spelling in (id_, f"{id_}.0")}
+        distinctive = [id_ for id_ in ids if len(id_) >= erased.DISTINCTIVE_LENGTH]
+        self._mention = re.compile(erased.mention_pattern(distinctive)) if distinctive else None
+        self.has_changed = False
+
+    def _id_position(self, header: Sequence[str]) -> int | None:
+        named = [found for name in sorted(self._mapped) if name and (found := headers.find(name, header))]
+        named += headers.usual_matches(self._kind, self._id_role, header)
+        return header.index(named[0]) if named else None
+
+    def others(self, rows: Rows) -> Iterator[Sequence[str]]:
+        """The rows of other people. Until a header names the id column, it is the first, as in a Taobao log."""
+        position = None
+        for number, row in enumerate(rows):
+            if position is None and number < 50:
+                position = self._id_position(row)
+            column = position or 0
+            if column < len(row) and row[column].strip(' \t\0"') in self._ids:
+                self.has_changed = True
+            elif self._mention and self._mention.search("\t".join(row)):
+                self.has_changed = True
+                # With no id column to go by, a row that has the id is taken to be the person's.
+                if position is not None and column < len(row) and not self._mention.search(row[column]):
+                    yield [self._without_mentions(self._mention, cell) for cell in row]
+            else:
+                yield row
+
+    @staticmethod
+    def _without_mentions(mention: re.Pattern[str], cell: str) -> str:
+        # Twice, since two mentions in a row share the boundary between them.
+        return mention.sub(r"\1erased\2", mention.sub(r"\1erased\2", cell))

@@ -1,0 +1,162 @@
+"""Whether each job is healthy, from the published copy alone. It never waits for a writer."""
+
+import json
+import math
+import tomllib
+from dataclasses import dataclass, field
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+from scoring import calendar
+from scoring.errors import ScoringError, counted, listed
+from scoring.store.database import Database
+from scoring.store.published import open_published
+from scoring.workspace import Workspace
+
+_SOURCES = {"churn": "customers", "purchase": "events", "mortality": "mortality"}
+# Realised performance is raised when it is this much below validation, and also beyond chance.
+_AUC_DROP, _COVERAGE_DROP = 0.05, 0.1
+
+
+@dataclass
+class JobStatus:
+    job: str
+    # 'ok', 'failing', 'stale' or 'not scored'.
+    state: str = "not scored"
+    scored_through: date | None = None
+    data_through: date | None = None
+    last_run: dict[str, Any] | None = None
+    live_model: dict[str, Any] | None = None
+    gaps: list[str] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+
+
+@dataclass
+class Status:
+    is_published: bool
+    jobs: list[JobStatus] = field(default_factory=list)
+    alerts: list[str] = field(default_factory=list)
+    # The command that holds the workspace with changes still to publish.
+    writer: str | None = None
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.is_published and all(job.state == "ok" for job in self.jobs)
+
+
+def _plain_settings(path: Path) -> dict[str, Any]:
+    """Read without validation, which is slow to import."""
+    try:
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except ValueError:
+        return {}
+
+
+def status(workspace: Workspace) -> Status:
+    try:
+        database = open_published(workspace, repair=False)
+    except ScoringError as error:
+        return Status(is_published=False, alerts=[str(error)])
+    with database:
+        return _read_status(workspace, database)
+
+
+def _read_status(workspace: Workspace, database: Database) -> Status:
+    settings = _plain_settings(workspace.settings_file)
+    zone, limit = database.value("select timezone from publication"), settings.get("stale_after_days", 1)
+    if settings.get("timezone") != zone or not isinstance(limit, int):
+        zone, limit = workspace.settings.timezone, workspace.settings.stale_after_days
+    result, today = Status(is_published=True), calendar.today(zone)
+    if workspace.unpublished_marker.exists():
+        from scoring.store.lock import current_writer
+
+        result.writer = current_writer(workspace)
+        if not result.writer and workspace.unpublished_marker.exists():
+            result.is_published = False
+            result.alerts.append("The last command stopped before it published. Run `scoring publish`.")
+
+    loaded = database.column("select distinct kind from loads")
+    heads = {head["job"]: head for head in database.table("from jobs").records()}
+    for file in sorted(workspace.jobs_folder.glob("[!.]*.toml")):
+        if file.stem in heads:
+            result.jobs.append(_job_status(database, heads[file.stem], today, limit))
+        elif _SOURCES.get(str(_plain_settings(file).get("kind"))) in loaded:
+            result.jobs.append(JobStatus(file.stem, alerts=["It has data but has never run. Run `scoring run`."]))
+    for name, why in database.rows(
+        "select subject, detail from actions where action = 'refused file' order by action_id desc limit 5"
+    ):
+        if (workspace.inbox / name).exists():
+            result.alerts.append(f"inbox/{name} waits for you: {why}")
+    return result
+
+
+def _job_status(database: Database, head: dict[str, Any], today: date, limit: int) -> JobStatus:
+    name, run_id, as_of = head["job"], head["run_id"] or 0, head["as_of"]
+    job = JobStatus(name, scored_through=as_of)
+    runs = database.table(
+        f"select run_id, as_of, status, row_count, error, data_through from runs where run_id in ({run_id}, {head['last_run_id']}) order by run_id"
+    ).records()
+    job.last_run, job.data_through = runs[-1], runs[-1]["data_through"] or runs[0]["data_through"]
+    models = database.table(
+        """select model_id, cutoff, method, state, rejected_because from models
+        where job = ? and state in ('live', 'pinned', 'rejected') order by model_id desc""",
+        [name],
+    ).records()
+    in_use = [
+        {key: model[key] for key in ("model_id", "cutoff", "method", "state")}
+        for model in models
+        if model["state"] != "rejected"
+    ]
+    job.live_model = min(in_use, key=lambda model: model["state"] != "pinned", default=None)
+
+    if runs[-1]["status"] != "succeeded":
+        job.state = "failing"
+        job.alerts.append(
+            f"The run for {runs[-1]['as_of']} {'failed' if runs[-1]['status'] == 'failed' else 'was interrupted'}: {runs[-1]['error']}"
+        )
+    elif (today - as_of).days > limit:
+        job.state = "stale"
+        job.alerts.append(
+            f"Its latest scores are for {as_of}, {counted((today - as_of).days, 'day')} ago. Is the nightly run scheduled?"
+        )
+    else:
+        job.state = "ok"
+    if head["gap_count"]:
+        job.gaps = calendar.ranges(database.column("select as_of from gaps where job = ?", [name]))
+        job.alerts.append(
+            f"No scores for {listed(job.gaps[::-1], most=4)}. The table `gaps` has the causes; `scoring backfill` fills them."
+        )
+    if models and models[0]["state"] == "rejected":
+        job.alerts.append(f"The retrained model {models[0]['model_id']} was rejected. {models[0]['rejected_because']}")
+    job.alerts += database.column(
+        f"select seen || coalesce(' Accepted: ' || accepted_because, '') from checks where run_id = {run_id} and not passed"
+    )
+    if head["measured_run_id"]:
+        job.alerts += _performance_alerts(database, head["measured_run_id"])
+    return job
+
+
+def _performance_alerts(database: Database, run_id: int) -> list[str]:
+    """From the latest run whose outcomes are known."""
+    found = dict(
+        database.rows(f"select name[10:], value from metrics where run_id = {run_id} and name like 'realised%'")
+    )
+    ((as_of, validation),) = database.rows(
+        f"select as_of, validation from runs join models using (model_id) where run_id = {run_id}"
+    )
+    expected, alerts = json.loads(validation), []
+    if "roc_auc" in found and "roc_auc" in expected:
+        area, positives = found["roc_auc"], found["positive_count"]
+        error = math.sqrt(0.15 / min(positives, found["row_count"] - positives))
+        if expected["roc_auc"] - area > max(_AUC_DROP, 2 * error):
+            alerts.append(
+                f"Realised ROC AUC for {as_of} was {area:.3f}, down from {expected['roc_auc']:.3f} in validation."
+            )
+        if abs(math.log(found["calibration"])) > max(math.log(2), 3 / math.sqrt(positives)):
+            alerts.append(f"The scores for {as_of} predicted {found['calibration']:.2f} times the actual rate.")
+    if "coverage" in found and found["level"] - found["coverage"] > max(_COVERAGE_DROP, 1.5 / found["row_count"]):
+        alerts.append(
+            f"Only {found['coverage']:.0%} of actual rates fell inside the {found['level']:.0%} intervals of {as_of}."
+        )
+    return alerts

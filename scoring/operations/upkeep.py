@@ -1,0 +1,86 @@
+"""Backups, and dropping old history."""
+
+import shutil
+import tempfile
+from dataclasses import dataclass
+from datetime import date
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from scoring import calendar
+from scoring.errors import ScoringError
+from scoring.sqltext import is_in
+from scoring.store import session
+from scoring.store.compaction import compact
+from scoring.store.files import move_into_place
+from scoring.store.tables import RESULT_TABLES, runs
+from scoring.store.warehouse import Warehouse
+from scoring.table import Table
+from scoring.workspace import SOURCES, Workspace
+
+
+def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
+    """Make a second workspace from this one's settings, SQL and warehouse. By default it goes in a folder beside it."""
+    default = workspace.path.with_name(f"{workspace.path.name}-backups") / f"{calendar.now():%Y%m%d-%H%M%S}"
+    target = Path(destination or default).expanduser().resolve()
+    if target.is_relative_to(workspace.path):
+        raise ScoringError(f"{target} is inside the workspace, and would be lost with it. Choose another folder.")
+    if target.exists() and (not target.is_dir() or any(target.iterdir())):
+        raise ScoringError(f"{target} already exists. Choose a new folder.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with session.locked(workspace, "backup"):
+        with Warehouse(workspace) as warehouse:
+            # Recorded first, so that `erase` can name even a backup that was cut short.
+            warehouse.record("backup", str(target))
+            session.publish_if_needed(warehouse)
+            warehouse.execute("checkpoint")
+        # The file is closed by now: copying it while open would drop DuckDB's lock.
+        with tempfile.TemporaryDirectory(prefix=f"{target.name}.unfinished-", dir=target.parent) as folder:
+            copy = Workspace(Path(folder) / "workspace")
+            for source in SOURCES:
+                (copy.inbox / source).mkdir(parents=True)
+            for own in (workspace.jobs_folder, workspace.sql_folder):
+                shutil.copytree(own, copy.path / own.name)
+            shutil.copy(workspace.settings_file, copy.settings_file)
+            move_into_place(Path(shutil.copy(workspace.warehouse_file, folder)), copy.warehouse_file)
+            move_into_place(copy.path, target)
+    session.publish(Workspace(target))
+    return target
+
+
+@dataclass(frozen=True)
+class Pruning:
+    before: date
+    # By job: the runs, their first and last days, and their rows.
+    plan: Table
+
+
+def prune(workspace: Workspace, retention_days: int | None = None, *, dry_run: bool = False) -> Pruning:
+    """Drop the result rows of old days. Each job's latest scores, the raw rows and every audit row stay."""
+    before = (
+        workspace.today()
+        - (workspace.settings.retention_days if retention_days is None else retention_days) * calendar.DAY
+    )
+    old = """audit.runs where status = 'succeeded' and pruned_at is null and as_of < ?
+        and run_id not in (select arg_max(run_id, as_of) from audit.runs where is_current group by job)"""
+    with session.locked(workspace, "prune"):
+        with Warehouse(workspace, read_only=dry_run) as warehouse:
+            plan = warehouse.table(
+                f"""select job, count(*) as runs, min(as_of) as first_day, max(as_of) as last_day, sum(row_count - erased_count) as rows
+                from {old} group by job order by job""",
+                [before],
+            )
+            if dry_run:
+                return Pruning(before, plan)
+            if run_ids := warehouse.column(f"select run_id from {old}", [before]):
+                with warehouse.transaction():
+                    # The funnel is small, and its old days come only from old runs.
+                    for table in set(RESULT_TABLES) - {"purchase_funnel"}:
+                        warehouse.execute(f"delete from results.{table} where {is_in('run_id', run_ids)}")
+                    warehouse.change(sa.update(runs).where(runs.c.run_id.in_(run_ids)).values(pruned_at=calendar.now()))
+                    warehouse.record("prune", f"days before {before}", f"{len(run_ids):,} runs")
+            session.publish_if_needed(warehouse)
+        if run_ids:
+            compact(workspace, workspace.warehouse_file)
+    return Pruning(before, plan)

@@ -1,0 +1,1 @@
+"""Purchases: who buys what next."""

@@ -1,0 +1,150 @@
+"""Which days of a log are really there: stray timestamps and a day cut short are told from quiet days."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+from statistics import median
+
+from scoring.calendar import DAY, days, start_of
+from scoring.engine.checks import Check
+from scoring.engine.cut import Cut
+from scoring.engine.kind import Freshness
+from scoring.errors import ScoringError
+from scoring.purchase.settings import PurchaseSettings
+from scoring.sqltext import literal
+
+PurchaseCut = Cut[PurchaseSettings]
+WEEK = 7 * DAY
+# A day with less than this share of a usual day's events holds only strays.
+_STRAY_SHARE = 0.02
+_QUARTERS = 96
+
+
+def events_between(cut: PurchaseCut, first: date, end: date) -> str:
+    """A subquery for the known events from the start of `first` to the start of `end`."""
+    bounds = f"event_at >= {literal(start_of(first, cut.zone))} and event_at < {literal(start_of(end, cut.zone))}"
+    return f"(from ({cut.known('events')}) where {bounds})"
+
+
+@dataclass(frozen=True)
+class Log:
+    """For each day, the count of events in each quarter-hour."""
+
+    quarters: dict[date, list[int]]
+
+    @classmethod
+    def read(cls, cut: PurchaseCut, first: date | None = None) -> "Log":
+        events = events_between(cut, first or cut.as_of - cut.settings.reach_days * DAY, cut.as_of)
+        quarters: dict[date, list[int]] = {}
+        for day, quarter, count in cut.warehouse.rows(f"""
+            select moment::date, hour(moment) * 4 + minute(moment) // 15, count
+            from (select to_timestamp(epoch_ms(event_at) // 900000 * 900) as moment, count(*) as count from {events} group by epoch_ms(event_at) // 900000)"""):
+            quarters.setdefault(day, [0] * _QUARTERS)[quarter] += count
+        return cls(quarters)
+
+    def count(self, day: date) -> int:
+        return sum(self.quarters.get(day, ()))
+
+    @cached_property
+    def full_days(self) -> list[date]:
+        counts = sorted(map(self.count, self.quarters), reverse=True)
+        # The third-busiest day sets the scale, so that neither a sale nor a long tail of strays can.
+        scale = next((count for count in counts[:3][::-1] if count >= _STRAY_SHARE / 2 * counts[0]), 0)
+        usual = median(count for count in counts if count >= _STRAY_SHARE * scale) if counts else 0
+        return sorted(day for day in self.quarters if self.count(day) >= _STRAY_SHARE * usual)
+
+    def _earlier_weeks(self, day: date) -> list[date]:
+        return [
+            day - weeks * WEEK for weeks in range(1, 5) if self.full_days and day - weeks * WEEK >= self.full_days[0]
+        ]
+
+    def is_usually_empty(self, day: date) -> bool:
+        """Whether the shop is mostly closed on that weekday, going by the weeks that the log spans."""
+        same = [
+            other
+            for other in days(self.full_days[0], self.full_days[-1])
+            if other.weekday() == day.weekday() and other != day
+        ]
+        return sum(other not in self.full_days for other in same) > len(same) / 2
+
+    def is_whole(self, first: date, count: int) -> bool:
+        """Whether none of these days is missing from the log."""
+        return bool(self.full_days) and all(
+            day in self.full_days or self.is_usually_empty(day) for day in days(first, first + (count - 1) * DAY)
+        )
+
+    def why_cut_short(self, day: date) -> str | None:
+        """A quiet day is thinner all day. A cut one stops at an hour when earlier weeks were still busy."""
+        earlier = [other for other in self._earlier_weeks(day) if other in self.full_days]
+        count = self.count(day)
+        if not earlier:
+            return None
+        fewest = min(map(self.count, earlier))
+        compared = f"{count:,} events, against at least {fewest:,} on earlier {day:%A}s"
+        if count < 0.1 * min(fewest, median(map(self.count, self.full_days))) and fewest >= 200:
+            return f"It has {compared}."
+        running, last = 0, 0
+        while (running := running + self.quarters[day][last]) < 0.995 * count:
+            last += 1
+        usual_rest = min(sum(self.quarters[other][last + 1 :]) / self.count(other) for other in earlier)
+        if usual_rest > 0.25 and count * usual_rest > 30 * (1 - usual_rest):
+            hours, quarter = divmod(last + 1, 4)
+            return f"Its events stop by {hours:02}:{15 * quarter:02}, when {usual_rest:.0%} of a usual {day:%A}'s are still to come; it has {compared}."
+        return None
+
+
+def freshness(cut: PurchaseCut) -> Freshness:
+    log = Log.read(cut)
+    if not _has_real_days(log):
+        log = Log.read(cut, date(1800, 1, 1))
+    if not log.full_days:
+        raise ScoringError(
+            f"There are no events before {cut.as_of}. Load some with `scoring load events`, or run for a later day."
+        )
+    newest, limit = log.full_days[-1], cut.settings.max_age_days
+    missing = [
+        day for day in days(newest + DAY, min(cut.as_of - DAY, newest + 60 * DAY)) if not log.is_usually_empty(day)
+    ]
+    is_fresh = len(missing) < limit
+    seen = f"The newest day with events is {newest}" + ("." if is_fresh else f", and {cut.as_of - DAY} is needed.")
+    if not is_fresh and log.count(missing[-1]):
+        seen += f" {missing[-1]} has only {log.count(missing[-1]):,}: strays, or a day cut short."
+    why = log.why_cut_short(newest) if is_fresh else None
+    return Freshness(
+        newest,
+        [
+            Check("freshness", is_fresh, seen, "Load the missing days."),
+            Check(
+                "last_day_whole",
+                not why,
+                f"{newest} looks cut short. {why}" if why else f"{newest} looks whole.",
+                "Load the rest of it.",
+            ),
+        ],
+    )
+
+
+def _has_real_days(log: Log) -> bool:
+    """False where the recent weeks may hold nothing but strays, long after the log's end."""
+    return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
+
+
+def training_cutoffs(cut: PurchaseCut, log: Log) -> list[date]:
+    """The days to train at, oldest first. Each has events before it, and a window after it that has ended."""
+    settings = cut.settings
+    horizon = settings.horizon_days
+    usable = [
+        day
+        for day in days(cut.as_of - settings.reach_days * DAY, cut.as_of - horizon * DAY)
+        if log.is_whole(day, horizon)
+        and any(day <= full < day + horizon * DAY for full in log.full_days)
+        and any(day - settings.window_days * DAY <= full < day for full in log.full_days)
+    ]
+    # The newest validates a model trained on the others, so their windows must have ended by then.
+    earlier = [day for day in usable if day + horizon * DAY <= usable[-1]]
+    if not earlier:
+        raise ScoringError(
+            f"There are too few days to train on: {len(log.full_days)} with events before {cut.as_of}, and at least "
+            f"{2 * horizon + 1} in a row are needed. Load a longer log, or run for a later day."
+        )
+    return [*earlier[1 - settings.training_days :], usable[-1]]

@@ -1,0 +1,122 @@
+"""The rows that a purchase model learns from: features as of past days, and whether a buy followed."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from scoring.bundled_files import bundled_sql
+from scoring.calendar import DAY
+from scoring.engine import features, inputs
+from scoring.engine.inputs import Input
+from scoring.errors import ScoringError, counted
+from scoring.learning.arrays import Array
+from scoring.learning.trees import Rows
+from scoring.purchase.days import PurchaseCut, events_between
+from scoring.purchase.fitting import Examples
+from scoring.sqltext import literal, names, same_key, stable_hash, stable_share
+
+FEWEST_BUYS = 10
+NOT_INPUTS = ("user_id", "item_id", "category_id", "furthest_behavior")
+CLEANING_RULES = ("bought with no view", "few views in one category", "few views in several categories")
+# On each training day, features are computed for about this many events of buyers, and as many of all users,
+_EVENTS_PER_DAY = 150_000
+# and about this many rows with no buy are kept.
+_NEGATIVES_PER_DAY = 20_000
+# The paper gives no number for 'too few' events.
+_FEWEST_EVENTS = 5
+_ORDER = 'order by " day", user_id, item_id, category_id'
+
+
+@dataclass(frozen=True)
+class TrainingSet:
+    """Its rows are also the table `examples`."""
+
+    examples: Examples
+    inputs: list[Input]
+    users: Array
+    # The buys in each day's window, whether or not they were of a scored row.
+    all_buys: dict[date, int]
+
+    def matrix(self, cut: PurchaseCut, other_inputs: Sequence[Input]) -> Array:
+        """The same rows as another model reads them."""
+        columns = inputs.select_list(other_inputs, cut.warehouse.types("examples"))
+        return inputs.matrix(cut.warehouse.arrow(f"select {columns} from examples {_ORDER}"), len(other_inputs))
+
+
+def buys(cut: PurchaseCut, day: date, horizon_days: int, key: Sequence[str]) -> str:
+    """A query for the keys bought in the window that starts on a day."""
+    return (
+        f"select distinct {names(key)} from {events_between(cut, day, day + horizon_days * DAY)} where behavior = 'buy'"
+    )
+
+
+def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: int = _NEGATIVES_PER_DAY) -> TrainingSet:
+    warehouse = cut.warehouse
+    all_buys = {
+        day: _sample_day(cut, day, f"examples_{number}", negatives_per_day) for number, day in enumerate(cutoffs)
+    }
+    warehouse.execute(
+        f"create or replace temp table examples as {' union all '.join(f'from examples_{number}' for number in range(len(cutoffs)))}"
+    )
+    bought, passed = warehouse.count('examples where " bought"'), warehouse.count('examples where not " bought"')
+    if min(bought, passed) < FEWEST_BUYS:
+        what = (
+            f"{counted(bought, 'buy')} of" if bought < FEWEST_BUYS else f"{counted(passed, 'row')} without a buy, among"
+        )
+        raise ScoringError(
+            f"There is too little to train on: {what} something seen in the {cut.settings.window_days} days before, from "
+            f"{cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, raise training_days, "
+            "or use a coarser grain."
+        )
+    chosen = inputs.discover(warehouse, "examples", skip=NOT_INPUTS, ages_at=" day")
+    if not chosen:
+        raise ScoringError(
+            f"sql/{cut.settings.features} returns no column that varies, so there is nothing to learn from."
+        )
+    facts = ", ".join(['" bought"', '" weight"', '" ordinal"', '" rule"', stable_hash("user_id")])
+    table = warehouse.arrow(f"select {inputs.select_list(chosen)}, {facts} from examples {_ORDER}")
+    y, weight, day, rule, users = (column.to_numpy() for column in table.columns[len(chosen) :])
+    is_amount = [each.type != "item" and not each.size for each in chosen]
+    examples = Examples(
+        Rows(inputs.matrix(table, len(chosen)), y, weight), day, rule, is_amount, cut.settings.horizon_days
+    )
+    return TrainingSet(examples, chosen, users, all_buys)
+
+
+def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
+    """Each row's weight is the inverse of its chance of being drawn. Returns the count of all buys."""
+    warehouse, settings, then = cut.warehouse, cut.settings, cut.at(day)
+    key = settings.row_key
+    warehouse.execute(
+        f'create or replace temp table buys as select *, true as " bought" from ({buys(cut, day, settings.horizon_days, key)})'
+    )
+    features.define(then)
+    ((events, buyers_events),) = warehouse.rows(
+        "select count(*), count(*) filter (user_id in (select user_id from buys)) from known.events"
+    )
+    buyer_share, user_share = (min(1, _EVENTS_PER_DAY / max(count, 1)) for count in (buyers_events, events))
+    draw = stable_share("user_id", str(day))
+    if user_share < 1 and features.is_separable(then):
+        warehouse.execute(f"""
+            create or replace temp table drawn_users as from (select distinct user_id from known.events)
+            where {draw} < {user_share} or ({draw} < {buyer_share} and user_id in (select user_id from buys))""")
+        features.narrow(then, "user_id in (from temp.drawn_users)")
+    rows, rule = f"features left join buys on {same_key(key, 'features', 'buys')}", "0"
+    if settings.method == "paper":
+        warehouse.set_variables({"fewest_events": _FEWEST_EVENTS})
+        rows += (
+            f" left join ({bundled_sql('purchase/cleaning.sql')}) as dropped on {same_key(key, 'features', 'dropped')}"
+        )
+        rule = "coalesce(dropped.rule, 0)"
+    with features.explaining_errors(cut):
+        warehouse.execute(f"""
+            create or replace temp table drawn as
+            from (select features.*, coalesce(" bought", false) as " bought", {rule} as " rule" from {rows})
+            where {draw} < case when " bought" then {buyer_share} else {user_share} end""")
+    row_share = min(1, negatives / max(warehouse.count('drawn where not " bought"'), 1))
+    warehouse.execute(f"""
+        create or replace temp table {table} as
+        select *, {literal(day)} as " day", {day.toordinal()} as " ordinal",
+            1 / case when " bought" then {literal(float(buyer_share))} else {literal(float(user_share * row_share))} end as " weight"
+        from drawn where " bought" or {stable_share(f"concat_ws('|', {names(key)})", f"row {day}")} < {row_share}""")
+    return warehouse.count("buys")

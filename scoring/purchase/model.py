@@ -1,0 +1,102 @@
+"""The purchase model as it is stored and scored: trees blended with a logistic model on logarithms."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from scoring.learning.arrays import Array, Json, blended
+from scoring.learning.trees import Rows, Trees
+
+
+def _logarithm(column: Array) -> Array:
+    return np.asarray(np.copysign(np.log1p(np.abs(column)), column))
+
+
+@dataclass(frozen=True)
+class LogLinear:
+    """For each input, a `slope` on its logarithm about a `centre`, and the term of a `blank`. Terms average zero."""
+
+    terms: Sequence[Json]
+    intercept: float
+
+    @classmethod
+    def fit(cls, rows: Rows, is_amount: Sequence[bool]) -> "LogLinear":
+        from sklearn.exceptions import ConvergenceWarning
+        from sklearn.linear_model import LogisticRegression
+
+        used = np.flatnonzero(is_amount)
+        logs = _logarithm(rows.x[:, used])
+        is_blank = np.isnan(logs)
+        centre = np.nansum(logs, axis=0, dtype=np.float64) / np.maximum((~is_blank).sum(axis=0), 1)
+        design = np.hstack([np.nan_to_num(logs - centre), is_blank - is_blank.mean(axis=0)], dtype=np.float32)
+        # The floor keeps a rare flag from being scaled up past the penalty.
+        scale = np.maximum(design.std(axis=0), 0.2)
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model = LogisticRegression(C=0.02, max_iter=200).fit(design / scale, rows.y, rows.weight)
+        slopes, blanks = (model.coef_[0] / scale).astype(np.float64).reshape(2, -1)
+        terms = [
+            {
+                "position": int(position),
+                "slope": slope,
+                "centre": middle,
+                "offset": -blank * share,
+                "blank": blank * (1 - share),
+            }
+            for position, slope, middle, blank, share in zip(
+                used, slopes.tolist(), centre.tolist(), blanks.tolist(), is_blank.mean(axis=0).tolist(), strict=True
+            )
+        ]
+        return cls(terms, float(model.intercept_[0]))
+
+    @staticmethod
+    def _term(x: Array, term: Json) -> Array:
+        values = _logarithm(x[:, term["position"]]) * term["slope"] + (term["offset"] - term["slope"] * term["centre"])
+        return np.where(np.isnan(values), term["blank"], values)
+
+    def margin(self, x: Array) -> Array:
+        total = np.full(len(x), self.intercept)
+        for term in self.terms:
+            total += self._term(x, term)
+        return total
+
+    def contributions(self, x: Array) -> Array:
+        total = np.zeros(x.shape)
+        for term in self.terms:
+            total[:, term["position"]] = self._term(x, term)
+        return total
+
+
+@dataclass(frozen=True)
+class PurchaseModel:
+    trees: Trees
+    # None for the paper's method, whose trees also take a blank for 0.
+    linear: LogLinear | None
+    # The log-odds that undo the sampling of rows with no buy.
+    correction: float = 0
+    blend: Sequence[float] = (1, 0, 0)
+    threshold: float = 0.5
+
+    def _for_trees(self, x: Array) -> Array:
+        return x if self.linear else np.nan_to_num(x)
+
+    def margins(self, x: Array) -> Array:
+        linear = self.linear.margin(x) if self.linear else np.zeros(len(x))
+        return np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction
+
+    def probability(self, x: Array) -> Array:
+        return blended(self.margins(x), self.blend)
+
+    def contributions(self, x: Array) -> Array:
+        from_trees = self.blend[0] * self.trees.contributions(self._for_trees(x))
+        return from_trees + self.blend[1] * self.linear.contributions(x) if self.linear else from_trees
+
+    def to_json(self) -> Json:
+        return vars(self) | {"trees": self.trees.saved, "linear": self.linear and vars(self.linear)}
+
+    @classmethod
+    def from_json(cls, saved: Json) -> "PurchaseModel":
+        return cls(
+            **saved | {"trees": Trees(saved["trees"]), "linear": saved["linear"] and LogLinear(**saved["linear"])}
+        )

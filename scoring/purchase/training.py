@@ -1,0 +1,71 @@
+"""Training a purchase model on what a cut knows."""
+
+from dataclasses import asdict
+from datetime import date
+
+import numpy as np
+
+from scoring.calendar import ranges
+from scoring.engine import classifiers, inputs
+from scoring.engine.kind import Model, Trained
+from scoring.errors import ScoringError, listed
+from scoring.learning.figures import Predictions, why_worse
+from scoring.purchase import days, fitting
+from scoring.purchase.days import PurchaseCut
+from scoring.purchase.examples import CLEANING_RULES, TrainingSet, training_set
+from scoring.purchase.model import PurchaseModel
+
+_IMPORTANCE_ROWS = 500
+
+
+def train(cut: PurchaseCut, live: Model | None) -> Trained:
+    cutoffs = days.training_cutoffs(cut, days.Log.read(cut))
+    data = training_set(cut, cutoffs)
+    examples, rows = data.examples, data.examples.rows
+    try:
+        fitted = fitting.fit(examples, cut.settings.method, cut.threads)
+    except fitting.TooFewBuys:
+        by_day = (f"{rows.y[examples.day == day.toordinal()].sum()} on {day}" for day in cutoffs)
+        raise ScoringError(
+            f"There are too few buys to validate on a later day: {listed(by_day)}. At least 3 are needed on earlier days, "
+            "and 1 on a later one. Load a longer log, or run for a later day."
+        ) from None
+    model = fitted.model
+
+    usual = rows.x[(examples.day == examples.day.max()) & ~rows.y]
+    artifact = classifiers.artifact(
+        model.to_json(),
+        data.inputs,
+        usual=np.column_stack([usual, model.probability(usual)]),
+        contributions=model.contributions(rows.x[:: len(rows) // _IMPORTANCE_ROWS + 1]),
+        validation=fitted.validation,
+    )
+    validation_days = [date.fromordinal(day) for day in np.unique(examples.day[fitted.validated])]
+    covered = rows.weight @ (rows.y & fitted.validated) / sum(data.all_buys[day] for day in validation_days)
+    validation = classifiers.validation(fitted.validation, model.threshold) | {"share_of_buys_covered": float(covered)}
+    notes = [
+        f"Learnt from {listed(ranges(cutoffs))}: {len(rows):,} sampled rows with {rows.y.sum():,} buys. "
+        f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys."
+    ]
+    if cut.settings.method == "paper":
+        dropped = {rule: int((examples.rule == number).sum()) for number, rule in enumerate(CLEANING_RULES, 1)}
+        notes.append(
+            f"Cleaning dropped from those rows: {listed(f'{count:,} {rule}' for rule, count in dropped.items())}."
+        )
+        validation["dropped_by_cleaning"] = dropped
+    return Trained(
+        artifact, validation, artifact["importance"], notes, _why_worse(cut, data, fitted, live) if live else None
+    )
+
+
+def _why_worse(cut: PurchaseCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
+    """Compare on the validation days whose windows start at or after the live model's cutoff."""
+    unseen = data.examples.day >= live.cutoff.toordinal()
+    chosen, among_validated = unseen & fitted.validated, unseen[fitted.validated]
+    if not chosen.any():
+        return None
+    x = data.matrix(cut, inputs.from_json(live.artifact["inputs"]))[chosen]
+    probability = PurchaseModel.from_json(live.artifact["model"]).probability(x)
+    return why_worse(
+        Predictions(*(values[among_validated] for values in asdict(fitted.validation).values())), probability
+    )

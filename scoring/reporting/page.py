@@ -1,0 +1,56 @@
+"""Putting the page together."""
+
+from pathlib import Path
+from typing import Any
+from zoneinfo import ZoneInfo
+
+import jinja2
+
+from scoring import calendar
+from scoring.audit.past_runs import cut_of
+from scoring.engine import ledger, registry
+from scoring.errors import ScoringError
+from scoring.operations.status import JobStatus, status
+from scoring.reporting import plots
+from scoring.reporting.health import health
+from scoring.store import session
+from scoring.store.warehouse import Warehouse
+from scoring.workspace import Workspace
+
+
+def report(workspace: Workspace, output: str | Path | None = None) -> Path:
+    """Write the page, by default as report.html in the workspace. It names no customer or user."""
+    target = Path(output or workspace.path / "report.html").expanduser()
+    if target.is_dir() or not target.parent.is_dir() or target.suffix.lower() not in (".html", ".htm"):
+        raise ScoringError(f"{target} should be an .html file in an existing folder.")
+    with session.writing(workspace, "report") as warehouse:
+        session.publish_if_needed(warehouse)
+        overall = status(workspace)
+        jobs = [_job(warehouse, job) for job in overall.jobs]
+    environment = jinja2.Environment(
+        loader=jinja2.PackageLoader("scoring.reporting", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+    )
+    environment.filters["laid_out"] = lambda charts: [plot for plot in map(plots.layout, charts) if plot]
+    made_at = calendar.now().astimezone(ZoneInfo(workspace.settings.timezone))
+    page = environment.get_template("page.html").render(name=workspace.path.name, made_at=made_at, overall=overall, jobs=jobs)
+    target.write_text(page, encoding="utf-8")
+    return target
+
+
+def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
+    run, section, trust = ledger.latest(warehouse, job.job), None, ""
+    if run:
+        cut, model = cut_of(warehouse, run)
+        section = cut.job.kind.section(cut, model.artifact, f"(from results.{cut.job.kind.table} where run_id = {run.run_id})")
+        trust = _trust(registry.summary(warehouse, run.model_id).validation)
+    own_health = health(warehouse, job.job, job.last_run["run_id"], run and run.run_id) if job.last_run else None
+    return {"status": job, "run": run, "section": section, "trust": trust, "health": own_health}
+
+
+def _trust(validation: dict[str, Any]) -> str:
+    """How good the model was in validation, in a manager's words."""
+    if "lift" in validation:
+        return f"In testing, the top tenth by score held {validation['lift'] / 10:.0%} of all cases."
+    if "coverage" in validation:
+        return f"In testing, {validation['coverage']:.0%} of actual rates fell inside the 95% intervals."
+    return ""

@@ -1,0 +1,84 @@
+"""Laying charts out as coordinates. The template draws them, and escapes their text."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+from scoring.engine.charts import Bars, Chart, Format, Lines
+
+_LEFT, _TOP, _RIGHT = 44, 8, 18
+
+
+def formatted(value: float, format_: Format) -> str:
+    match format_:
+        case "percent":
+            return f"{100 * value:.3g}%"
+        case "year":
+            return str(round(value))
+        case "day":
+            return f"{date.fromordinal(round(value)):%m-%d}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+
+
+@dataclass(frozen=True)
+class _Axis:
+    low: float
+    high: float
+    ticks: list[float]
+    start: float
+    end: float
+
+    @classmethod
+    def over(cls, values: Sequence[float], start: float, end: float, count: int, *, is_whole: bool = False) -> "_Axis":
+        low, high = min(values), max(values)
+        if high - low < 1e-9:
+            pad = 1 if is_whole else abs(low) / 10 or 1
+            low, high = low - pad, high + pad
+        power = 10 ** math.floor(math.log10((high - low) / count))
+        step = max(next(size * power for size in (1, 2, 5, 10) if size * power >= (high - low) / count), is_whole)
+        if not is_whole:
+            low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
+        return cls(low, high, [step * number for number in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)], start, end)
+
+    def at(self, value: float) -> float:
+        return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
+
+
+def layout(chart: Chart) -> dict[str, Any] | None:
+    """None for a chart with nothing to show."""
+    return _bars(chart) if isinstance(chart, Bars) else _lines(chart)
+
+
+def _bars(chart: Bars) -> dict[str, Any] | None:
+    longest = max((value for _, value in chart.bars), default=0)
+    bars = [(label, formatted(value, chart.format), round(100 * value / longest, 1)) for label, value in chart.bars] if longest else []
+    return {"title": chart.title, "bars": bars, "is_small": False} if bars else None
+
+
+def _lines(chart: Lines) -> dict[str, Any] | None:
+    xs = [x for line in chart.lines for x in line.x]
+    ys = [*(y for line in chart.lines for y in line.y), *(y for band in chart.bands for y in (*band.lower, *band.upper))]
+    if not xs:
+        return None
+    width, height = (240, 140) if chart.is_small else (380, 240)
+    bottom = height - (38 if chart.x_label else 22)
+    across = _Axis.over(xs, _LEFT, width - _RIGHT, 3 if chart.is_small else 5, is_whole=chart.x_format in ("year", "day"))
+    up = _Axis.over(ys, bottom, _TOP, 3 if chart.is_small else 5)
+
+    def points(x: Sequence[float], y: Sequence[float]) -> list[tuple[float, float]]:
+        return [(across.at(one), up.at(other)) for one, other in zip(x, y, strict=True)]
+
+    return {
+        **vars(chart),
+        "width": width,
+        "height": height,
+        "left": _LEFT,
+        "right": width - _RIGHT,
+        "x_ticks": [(across.at(tick), formatted(tick, chart.x_format)) for tick in across.ticks],
+        "y_ticks": [(up.at(tick), formatted(tick, chart.y_format)) for tick in up.ticks],
+        "bottom": bottom,
+        "paths": [(line, points(line.x, line.y)) for line in chart.lines],
+        "areas": [points(band.x, band.lower) + points(band.x, band.upper)[::-1] for band in chart.bands],
+    }

@@ -1,0 +1,67 @@
+"""Names and values written into SQL so that they stay names and values."""
+
+from collections.abc import Iterable, Sequence
+from datetime import date, datetime
+from pathlib import Path
+
+
+def name(identifier: str) -> str:
+    return '"' + identifier.replace('"', '""') + '"'
+
+
+def names(identifiers: Iterable[str]) -> str:
+    return ", ".join(map(name, identifiers))
+
+
+def qualified(table: str) -> str:
+    return ".".join(map(name, table.split(".", 1)))
+
+
+def literal(value: object) -> str:
+    """For statements that take no parameters, such as views and COPY."""
+    match value:
+        case None:
+            return "null"
+        case bool() | int():
+            return str(value).lower()
+        case float():
+            return f"'{value!r}'::double"
+        case datetime():
+            return f"'{value.isoformat()}'::timestamptz"
+        case date():
+            return f"'{value.isoformat()}'::date"
+        case str() | Path():
+            return "'" + str(value).replace("'", "''") + "'"
+        case list() | tuple():
+            return "[" + ", ".join(map(literal, value)) + "]"
+    raise TypeError(f"No SQL literal for {type(value).__name__}")
+
+
+def is_in(expression: str, values: Iterable[object]) -> str:
+    items = ", ".join(map(literal, values))
+    return f"{expression} in ({items})" if items else "false"
+
+
+def same_key(key: Sequence[str], left: str, right: str) -> str:
+    """A join condition under which blank parts of a key match."""
+    return " and ".join(f"{left}.{name(column)} is not distinct from {right}.{name(column)}" for column in key)
+
+
+def file_path(path: Path) -> str:
+    """A path for DuckDB's readers, which would take brackets, stars and question marks as a pattern."""
+    return literal("".join(f"[{letter}]" if letter in "[*?" else letter for letter in str(path)))
+
+
+def parquet(*paths: Path) -> str:
+    # A folder named like `a=b` must not become a column.
+    return f"read_parquet([{', '.join(map(file_path, paths))}], hive_partitioning = false)"
+
+
+def stable_hash(expression: str) -> str:
+    """A 32-bit hash of text that, unlike DuckDB's `hash`, is the same in every release."""
+    return f"(md5_number_lower({expression}) & 4294967295)::uinteger"
+
+
+def stable_share(expression: str, salt: str) -> str:
+    """A repeatable draw between 0 and 1 for each text."""
+    return f"({stable_hash(f'{literal(salt)} || {expression}')} / 4294967296)"

@@ -1,0 +1,1 @@
+"""The warehouse, its lock and its published copy."""

@@ -1,0 +1,32 @@
+"""The types of the user's own columns.
+
+Each load records the type it read a column as. Where loads disagree the column is stored in a type that holds
+both, and `known.*` gives it back as the visible loads read it.
+"""
+
+# A blank column has had no value yet, so its type is still open.
+SQL_TYPES = {
+    "blank": "VARCHAR",
+    "text": "VARCHAR",
+    "number": "DOUBLE",
+    "yes/no": "BOOLEAN",
+    "date": "DATE",
+    "time": "TIMESTAMP",
+}
+
+
+def holding_both(first: str, second: str) -> str:
+    if first == second:
+        return first
+    return "TIMESTAMP" if {first, second} == {"DATE", "TIMESTAMP"} else "VARCHAR"
+
+
+def converted(expression: str, source: str, target: str) -> str:
+    """SQL that turns a value of one SQL type into another, spelt as a person would."""
+    if source == target:
+        return expression
+    if (source, target) == ("BOOLEAN", "VARCHAR"):
+        return f"case when {expression} then 'Yes' when not {expression} then 'No' end"
+    if (source, target) == ("DOUBLE", "VARCHAR"):
+        return rf"regexp_replace({expression}::varchar, '\.0$', '')"
+    return f"try_cast({expression} as {target})"

@@ -1,0 +1,83 @@
+"""A DuckDB connection with the product's settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Self
+
+import duckdb
+
+from scoring import sqltext
+from scoring.table import Table
+
+# The product never downloads an extension, and SQL never sees Python's variables.
+_OFFLINE = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+
+
+class Database:
+    def __init__(self, file: Path | None = None, *, read_only: bool = False, **config: Any) -> None:
+        self.connection = duckdb.connect(str(file or ":memory:"), read_only=read_only, config={**_OFFLINE, **config})
+        self.execute("set enable_progress_bar = false")
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self.connection.close()
+
+    def execute(self, sql: str, parameters: Sequence[object] = ()) -> None:
+        self.connection.execute(sql, parameters).complete()
+
+    def rows(self, sql: str, parameters: Sequence[object] = ()) -> list[tuple[Any, ...]]:
+        return self.connection.execute(sql, parameters).fetchall()
+
+    def column(self, sql: str, parameters: Sequence[object] = ()) -> list[Any]:
+        return [row[0] for row in self.rows(sql, parameters)]
+
+    def value(self, sql: str, parameters: Sequence[object] = ()) -> Any:
+        return next(iter(self.column(sql, parameters)), None)
+
+    def count(self, source: str) -> int:
+        return int(self.value(f"select count(*) from {source}"))
+
+    def table(self, sql: str, parameters: Sequence[object] = ()) -> Table:
+        result = self.connection.execute(sql, parameters)
+        return Table([column[0] for column in result.description], result.fetchall())
+
+    def frame(self, sql: str) -> Any:
+        return self.connection.sql(sql).df()
+
+    def arrow(self, sql: str) -> Any:
+        return self.connection.sql(sql).to_arrow_table()
+
+    def batches(self, sql: str, rows: int) -> Any:
+        return self.connection.sql(sql).to_arrow_reader(rows)
+
+    def types(self, source: str) -> dict[str, str]:
+        """The columns of a table, a view or a query in brackets."""
+        return {row[0]: row[1] for row in self.rows(f"describe select * from {source}")}
+
+    def set_zone(self, zone: str) -> None:
+        self.execute(f"set timezone = {sqltext.literal(zone)}")
+
+    def set_variables(self, variables: Mapping[str, object]) -> None:
+        for name, value in variables.items():
+            self.execute(f"set variable {name} = {sqltext.literal(value)}")
+
+    def write_parquet(self, sql: str, file: Path, options: str = "") -> None:
+        self.execute(f"copy ({sql}) to {sqltext.literal(file)} (format parquet{options and ', ' + options})")
+
+    @contextmanager
+    def registered(self, name: str, arrow_data: Any) -> Iterator[str]:
+        """Let SQL read Arrow data or a data frame under a name."""
+        self.connection.register(name, arrow_data)
+        yield name
+        self.connection.unregister(name)
+
+    def keep(self, name: str, arrow_data: Any) -> None:
+        """Copy Arrow data or a data frame to a temporary table."""
+        with self.registered("incoming", arrow_data):
+            self.execute(f"create or replace temp table {name} as from incoming")

@@ -1,0 +1,47 @@
+"""The people who were erased, known only by salted hashes of their ids."""
+
+import hashlib
+import re
+import secrets
+from collections.abc import Sequence
+
+from scoring import calendar
+from scoring.sqltext import literal
+from scoring.store.database import Database
+
+# What ends an id in a line of a file or a message.
+_BOUNDARY = r"""[\s,;|"':=()\[\]{}/]"""
+# An id shorter than this is as likely to be another person's age or item, wherever else it stands.
+DISTINCTIVE_LENGTH = 6
+
+
+def remember(database: Database, id_column: str, ids: Sequence[str]) -> None:
+    salt = database.value("select any_value(salt) from audit.erasures") or secrets.token_hex(16)
+    for id_ in ids:
+        digest = hashlib.sha256((salt + id_).encode()).hexdigest()
+        database.execute("insert into audit.erasures values (?, ?, ?, ?)", [id_column, salt, digest, calendar.now()])
+
+
+def condition(database: Database, id_column: str, expression: str) -> str | None:
+    """SQL for whether an id is an erased one; None if nobody has been erased."""
+    erasures = f"audit.erasures where id_column = {literal(id_column)}"
+    salt = database.value(f"select any_value(salt) from {erasures}")
+    return f"sha256({literal(salt)} || {expression}) in (select id_hash from {erasures})" if salt else None
+
+
+def mention_pattern(ids: Sequence[str]) -> str:
+    """A regular expression, for Python or DuckDB, that finds any of the ids as a whole field or word."""
+    escaped = "|".join(re.sub(r"([\\.^$|?*+()\[\]{}])", r"\\\1", id_) for id_ in ids)
+    return rf"(^|{_BOUNDARY})(?:{escaped})($|{_BOUNDARY}|\.(?:\s|$))"
+
+
+def drop_mentions(database: Database, id_column: str, table: str, known_ids: Sequence[str]) -> list[str]:
+    """Delete the set-aside rows that name an erased person. Returns the ids found beyond those already known."""
+    is_erased = condition(database, id_column, "word")
+    if not is_erased:
+        return []
+    words = f"select distinct unnest(regexp_split_to_array(content, {literal(_BOUNDARY)})) as word from {table}"
+    found = [word for word in database.column(f"from ({words}) where {is_erased}") if word not in known_ids]
+    if ids := [*known_ids, *found]:
+        database.execute(f"delete from {table} where regexp_matches(content, ?)", [mention_pattern(ids)])
+    return found

@@ -1,0 +1,22 @@
+"""Replacing a file so that a reader, or a crash, meets the old one or the new one whole."""
+
+import os
+from pathlib import Path
+
+
+def move_into_place(built: Path, target: Path) -> None:
+    _flush(built)
+    built.replace(target)
+    _flush(target.parent)
+
+
+def _flush(path: Path) -> None:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_ahead_log(database_file: Path) -> Path:
+    return database_file.with_name(database_file.name + ".wal")

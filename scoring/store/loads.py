@@ -1,0 +1,95 @@
+"""The loads that a run can see."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+
+from scoring.store import tables
+from scoring.store.warehouse import Warehouse
+
+
+@dataclass(frozen=True)
+class Load:
+    load_id: int
+    kind: str
+    file_name: str
+    file_hash: str
+    given_date: date | None
+    header_hash: str
+    mapping: dict[str, Any]
+    # What the load covers: for an outcomes file that can be more than its own dates.
+    data_from: date
+    data_through: date
+    # The snapshot dates of customers, or the last days of the years of mortality.
+    dates: tuple[date, ...]
+    label_means: str | None
+    is_replacement: bool
+    is_withdrawn: bool
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """The user's own columns, with the type each was read as."""
+        return dict(self.mapping.get("columns", {}))
+
+
+@dataclass(frozen=True)
+class Loads:
+    """Every load up to some moment, oldest first."""
+
+    every: tuple[Load, ...]
+
+    @classmethod
+    def current(cls, warehouse: Warehouse) -> "Loads":
+        rows = warehouse.fetch(sa.select(tables.loads).order_by(tables.loads.c.load_id))
+        return cls(tuple(_load(row, row.withdrawn_at is not None) for row in rows))
+
+    @classmethod
+    def seen_by(cls, warehouse: Warehouse, run: Any) -> "Loads":
+        load_id = tables.loads.c.load_id
+        rows = warehouse.fetch(sa.select(tables.loads).where(load_id <= run.newest_load_id).order_by(load_id))
+        return cls(tuple(_load(row, row.load_id in run.withdrawn_load_ids) for row in rows))
+
+    @property
+    def newest_id(self) -> int:
+        return self.every[-1].load_id if self.every else 0
+
+    @property
+    def withdrawn_ids(self) -> list[int]:
+        return [load.load_id for load in self.every if load.is_withdrawn]
+
+    def active(self, kind: str) -> list[Load]:
+        return [load for load in self.every if load.kind == kind and not load.is_withdrawn]
+
+    def by_date(self, kind: str, through: date) -> dict[date, list[Load]]:
+        """For each date of customers or mortality, in order, the loads that make it up."""
+        parts: dict[date, list[Load]] = {}
+        for load in self.active(kind):
+            for day in load.dates:
+                if day <= through:
+                    parts[day] = [load] if load.is_replacement else [*parts.get(day, []), load]
+        return dict(sorted(parts.items()))
+
+    def touching(self, kind: str, first: date, last: date) -> list[Load]:
+        return [load for load in self.active(kind) if load.data_from <= last and load.data_through >= first]
+
+
+def own_columns(loads: Iterable[Load]) -> dict[str, str]:
+    """The user's columns across loads, each with the type that the newest of them gave it."""
+    types: dict[str, str] = {}
+    for load in sorted(loads, key=lambda load: load.load_id):
+        for column, type_ in load.columns.items():
+            if type_ != "blank" or column not in types:
+                types[column] = type_
+    return types
+
+
+def ids(loads: Iterable[Load]) -> list[int]:
+    return sorted({load.load_id for load in loads})
+
+
+def _load(row: Any, is_withdrawn: bool) -> Load:
+    fields = {name: value for name, value in row._asdict().items() if name in Load.__dataclass_fields__}
+    return Load(**fields | {"dates": tuple(map(date.fromisoformat, row.dates)), "is_withdrawn": is_withdrawn})

@@ -1,0 +1,130 @@
+"""The open warehouse: DuckDB SQL for bulk data and SQLAlchemy Core for the audit tables, in one transaction."""
+
+import getpass
+import os
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import sqlalchemy as sa
+from duckdb_sqlalchemy import ConnectionWrapper
+
+from scoring import calendar
+from scoring.errors import ScoringError, TransientError
+from scoring.progress import log
+from scoring.store import tables
+from scoring.store.database import Database
+from scoring.workspace import Workspace
+
+# The rest of the workspace's memory limit is for Python, Arrow and the models.
+_DUCKDB_MEMORY_SHARE = 0.4
+
+
+def alchemy_connection(database: Database) -> sa.Connection:
+    engine = sa.create_engine(
+        "duckdb://", creator=lambda: ConnectionWrapper(database.connection), poolclass=sa.NullPool
+    )
+    return engine.connect()
+
+
+def user_name() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):
+        return str(os.getuid())
+
+
+class Warehouse(Database):
+    def __init__(self, workspace: Workspace, file: Path | None = None, *, read_only: bool = False) -> None:
+        self.workspace = workspace
+        self._connect(file or workspace.warehouse_file, read_only)
+        self.set_zone(workspace.settings.timezone)
+        self.catalog: str = self.value("select current_database()")
+        # What feature SQL reads lives in memory, and never in the warehouse's file.
+        for catalog in ("known", "shared"):
+            self.execute(f"attach ':memory:' as {catalog} (read_write)")
+        self._alchemy = alchemy_connection(self)
+
+    def _connect(self, file: Path, read_only: bool) -> None:
+        settings = self.workspace.settings
+        deadline, has_said = time.monotonic() + settings.lock_timeout_seconds, False
+        while True:
+            try:
+                return super().__init__(
+                    file,
+                    read_only=read_only,
+                    memory_limit=f"{int(settings.memory_limit * _DUCKDB_MEMORY_SHARE)}B",
+                    threads=settings.thread_count,
+                    temp_directory=str(self.workspace.scratch / "spill"),
+                    enable_external_file_cache=False,
+                )
+            except duckdb.IOException as error:
+                if "lock" not in str(error).replace("block", ""):
+                    raise ScoringError(
+                        f"{file} cannot be opened: {error}\nIf it is damaged, restore a backup."
+                    ) from None
+                advice = f"Another program has {file.name} open. Close it there, and open results.duckdb instead."
+                if time.monotonic() >= deadline:
+                    raise TransientError(f"{advice}\n{error}") from None
+                if not has_said:
+                    log.info("Waiting. %s\n%s", advice, error)
+                has_said = True
+                time.sleep(0.2)
+
+    def close(self) -> None:
+        with suppress(sa.exc.SQLAlchemyError, duckdb.Error):
+            self._alchemy.close()
+        super().close()
+
+    @contextmanager
+    def transaction(self, *, commit: bool = True) -> Iterator[None]:
+        """All or nothing. An inner block joins the outer one."""
+        if self._alchemy.in_transaction():
+            yield
+            return
+        if commit:
+            self.workspace.unpublished_marker.touch()
+        transaction = self._alchemy.begin()
+        try:
+            yield
+            if commit:
+                transaction.commit()
+        finally:
+            if self._alchemy.in_transaction() or not transaction.is_active:
+                with suppress(sa.exc.SQLAlchemyError, duckdb.Error):
+                    self._alchemy.rollback()
+
+    def fetch(self, statement: sa.Executable) -> list[Any]:
+        with self.transaction(commit=False):
+            return list(self._alchemy.execute(statement))
+
+    def first(self, statement: sa.Select[Any]) -> Any:
+        return next(iter(self.fetch(statement.limit(1))), None)
+
+    def change(self, statement: sa.Executable) -> None:
+        with self.transaction():
+            self._alchemy.execute(statement)
+
+    def next_id(self, table: sa.Table) -> int:
+        (key,) = table.primary_key
+        return int(self.first(sa.select(sa.func.max(key)))[0] or 0) + 1
+
+    def add(self, table: sa.Table, **values: Any) -> int:
+        """Insert a row under the next id, and return that id."""
+        (key,) = table.primary_key
+        row_id = self.next_id(table)
+        self.change(table.insert().values({key.name: row_id, **values}))
+        return row_id
+
+    def add_all(self, table: sa.Table, rows: list[dict[str, Any]]) -> None:
+        if rows:
+            self.change(table.insert().values(rows))
+
+    def record(self, action: str, subject: str, detail: str = "") -> None:
+        """Note in the audit trail something done that is no load, run or promotion."""
+        self.add(
+            tables.actions, action=action, subject=subject, detail=detail, done_at=calendar.now(), done_by=user_name()
+        )

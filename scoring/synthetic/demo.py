@@ -1,0 +1,96 @@
+"""A workspace of synthetic data, scored up to today."""
+
+import json
+import shutil
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from scoring import calendar
+from scoring.audit.query import query
+from scoring.calendar import DAY
+from scoring.engine.jobs import fingerprint
+from scoring.engine.run import Request
+from scoring.errors import ScoringError
+from scoring.ingest.loading import load
+from scoring.operations.running import run_each
+from scoring.progress import log
+from scoring.store import session
+from scoring.store.creation import init
+from scoring.synthetic import data
+from scoring.table import Table
+from scoring.workspace import Workspace
+
+_SCORED_DAYS = 5
+_FILE_PREFIX = "synthetic_"
+_SHOWN = {
+    "churn_scores": "select customer_id, probability, label, reasons from churn_scores order by probability desc limit 5",
+    "purchase_scores": "select user_id, item_id, probability, label from purchase_scores order by probability desc limit 5",
+    "mortality_forecasts": "select region, year, rate, rate_lower, rate_upper from mortality_forecasts order by region, year limit 6",
+}
+
+
+@dataclass(frozen=True)
+class Demo:
+    workspace: Workspace
+    tables: list[Table]
+    suggestions: list[str]
+
+
+def demo(path: str | Path = "scoring-demo") -> Demo:
+    _clear(Workspace(path))
+    workspace = init(path)
+    _marker(workspace).write_text(json.dumps(_own_files(workspace)), encoding="utf-8")
+    today = workspace.today()
+    days = calendar.days(today - (_SCORED_DAYS - 1) * DAY, today)
+    month = calendar.month_number(days[0])
+    dates = [calendar.month_end(month - back) for back in (4, 3, 2, 1)]
+    frames = {
+        "customers": data.customer_panel(4000, [*dates, calendar.month_end(month)] if calendar.month_end(month) <= today else dates),
+        "events": data.events(500, 16, today),
+        "mortality": data.mortality(12, 20, today.year - 1),
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        for kind, frame in frames.items():
+            file = Path(folder) / f"{_FILE_PREFIX}{kind}.csv"
+            frame.to_csv(file, index=False)
+            log.info("Loaded %s synthetic rows of %s.", f"{load(workspace, kind, file)[0].row_count:,}", kind)
+    with session.writing(workspace, "demo") as warehouse:
+        outcomes = run_each(warehouse, [(day, job) for day in days for job in ("churn", "purchase", "mortality")], Request("demo"), None)
+    for outcome in outcomes:
+        if outcome.status == "failed":
+            raise ScoringError(f"The demo's {outcome.job} job failed for {outcome.as_of}. {outcome.message}")
+    tables = [query(workspace, sql).titled(name) for name, sql in _SHOWN.items()]
+    suggestions = ["status", f"explain churn {tables[0].rows[0][0]}", 'query "from churn_segments"', "evaluate churn", "report"]
+    return Demo(workspace, tables, suggestions)
+
+
+def _marker(workspace: Workspace) -> Path:
+    return workspace.state_folder / "demo"
+
+
+def _own_files(workspace: Workspace) -> dict[str, str]:
+    """Every file that the product would not make again by itself."""
+    derived = (workspace.state_folder, workspace.warehouse_file, workspace.results_file, workspace.path / "report.html")
+    files = (file for file in workspace.path.rglob("*") if not file.is_dir() and not any(map(file.is_relative_to, derived)))
+    return {
+        str(file.relative_to(workspace.path)): fingerprint(file.read_bytes()) if file.is_file() and file.stat().st_size < 2**20 else ""
+        for file in files
+        if not (file.is_relative_to(workspace.history_folder) and file.suffix == ".parquet") and file.suffix != ".wal" and file.name != ".DS_Store"
+    }
+
+
+def _clear(workspace: Workspace) -> None:
+    """Empty the folder if it is an earlier demo with nothing added, and refuse any other that has files."""
+    if not workspace.path.exists() or (workspace.path.is_dir() and not any(workspace.path.iterdir())):
+        return
+    refusal = ScoringError(f"{workspace.path} holds something other than an untouched demo, so it was left alone. Name another folder.")
+    marker = _marker(workspace)
+    if not marker.is_file() or json.loads(marker.read_text(encoding="utf-8")) != _own_files(workspace):
+        raise refusal
+    names = query(workspace, "select file_name from audit.loads", warehouse=True).rows
+    if len(names) > 3 or not all(name.startswith(_FILE_PREFIX) for (name,) in names):
+        raise refusal
+    with session.locked(workspace, "demo"):
+        for entry in workspace.path.iterdir():
+            shutil.rmtree(entry) if entry.is_dir() else entry.unlink()

@@ -1,0 +1,20 @@
+-- One row per day in the window. Quarter-hours come first, since a zone's days are dear to find for each event.
+with quarters as (
+    select distinct epoch_ms(event_at) // 900000 as quarter from known.events where event_at >= getvariable('window_start_at')
+),
+
+days as (
+    select quarter, to_timestamp(quarter * 900)::date as day from quarters
+)
+
+select
+    day,
+    count(distinct user_id) as user_count,
+    count(*) filter (behavior = 'pv') as view_count,
+    count(*) filter (behavior = 'fav') as favourite_count,
+    count(*) filter (behavior = 'cart') as cart_count,
+    count(*) filter (behavior = 'buy') as buy_count
+from known.events
+join days on quarter = epoch_ms(event_at) // 900000
+where event_at >= getvariable('window_start_at')
+group by day
