@@ -41,7 +41,7 @@ def read_column(sheet: Sheet, values: Values, written: str, stored_name: str, ea
     type_ = _first_type(sheet, written, profile) if earlier_type == "blank" else earlier_type
     if type_ == "yes/no":
         expression = values.yes_no(written)
-        if not _unreadable(sheet, written, expression):
+        if profile.count(_FORMS[type_]) == profile.filled or not _unreadable(sheet, written, expression):
             return OwnColumn(stored_name, type_, expression)
         # A third answer has appeared. The column becomes text, and its earlier values read 'Yes' and 'No'.
         return OwnColumn(stored_name, "text", spellings.text_value(cell))
@@ -78,7 +78,7 @@ def _is_unreadable(cell: str, expression: str) -> str:
 
 def _unreadable(sheet: Sheet, written: str, expression: str) -> int:
     cell = sheet.cell(written)
-    texts = f"(select {cell}, count(*) as row_count from cells group by {cell})"
+    texts = f"(select text as {cell}, row_count from ({sheet.value_counts(cell)}))"
     return int(
         sheet.database.value(f"select sum(row_count) from {texts} where {_is_unreadable(cell, expression)}") or 0
     )

@@ -36,7 +36,7 @@ def screen(draft: Draft, shape: Shape) -> Counts:
         shaped = f"(select *, {expression} as {column} from {shaped})"
     if id_column and (is_erased := erased.condition(warehouse, id_column, "id")):
         erased_ids = warehouse.column(
-            f"select id from (select distinct {id_column} as id from {shaped}) where {is_erased}"
+            f"with ids as materialized (select distinct {id_column} as id from {shaped}) from ids where {is_erased}"
         )
         skips.insert(0, (f"list_contains({literal(erased_ids)}::varchar[], {id_column})", literal(_ERASED)))
     warehouse.execute(f"""

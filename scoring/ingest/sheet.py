@@ -1,10 +1,12 @@
 """A source staged as text cells, whatever format it came in."""
 
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -46,6 +48,7 @@ class Sheet:
     # Titles, units and footnotes, where a unit may be named.
     captions: list[str] = field(default_factory=list)
     strips_quotes: bool = False
+    ascii_columns: set[str] = field(default_factory=set)
 
     def __post_init__(self) -> None:
         limits.check_columns(len(self.header))
@@ -53,22 +56,39 @@ class Sheet:
         self.database.execute(
             "create or replace temp table set_aside (line bigint, treatment varchar, reason varchar, content varchar)"
         )
+        self._columns = [f"c{position}" for position in range(len(self.header))]
+        # Nearly every row fails on its first cell, so the other columns are hardly read.
+        is_empty = " and ".join(f"{self._cleaned(column)} is null" for column in self._columns[:2])
+        others = ", ".join(map(self._cleaned, self._columns))
+        self.database.execute(
+            f"create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)} where {is_empty}"
+        )
+        if self.database.count("excluded_lines"):
+            self.database.execute(f"""
+                create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)}
+                where line in (from excluded_lines) and coalesce({others}) is null""")
         self.exclude([])
 
     def exclude(self, lines: Sequence[int]) -> None:
         """Define `cells` without these lines, and without empty rows."""
-        columns = [f"c{position}" for position in range(len(self.header))]
-        cleaned = ", ".join(f"{self._cleaned(column)} as {column}" for column in columns)
-        self.database.execute(f"""
-            create or replace temp view cells as
-            select * from (select line, {cleaned} from {sqltext.parquet(self.file)})
-            where coalesce({", ".join(columns)}) is not null and not ({sqltext.is_in("line", lines)})""")
+        self.database.execute("insert into excluded_lines select unnest(?::bigint[])", [lines])
+        is_kept = "line not in (from excluded_lines)" if self.database.count("excluded_lines") else "true"
+        self._rows = f"{sqltext.parquet(self.file)} where {is_kept}"
+        cleaned = ", ".join(f"{self._cleaned(column)} as {column}" for column in self._columns)
+        self.database.execute(f"create or replace temp view cells as select line, {cleaned} from {self._rows}")
 
     def _cleaned(self, column: str) -> str:
+        if column in self.ascii_columns and not self.strips_quotes:
+            return f"nullif(trim({column}), '')"
         text = f"trim({column}, {_PADDING})"
         if self.strips_quotes:
             text = f"""replace(regexp_replace({text}, '(?s)^"(.*)"$', '\\1'), '""', '"')"""
         return f"nullif(nfc_normalize({text}), '')"
+
+    def value_counts(self, cell: str) -> str:
+        """A query for a column's values, as `text` and `row_count`. Each spelling is cleaned once, not on every row."""
+        written = f"select {cell}, count(*) as row_count from {self._rows} group by {cell}"
+        return f"select {self._cleaned(cell)} as text, sum(row_count) as row_count from ({written}) where text is not null group by text"
 
     def cell(self, name: str) -> str:
         return f"c{self.header.index(name)}"
@@ -87,12 +107,29 @@ class Sheet:
                 self.database.execute("insert into set_aside from incoming")
 
 
-def write_cells(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> None:
-    """Write batches of columns, the first of them line numbers and the rest text."""
+def write_cells(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> set[str]:
+    """Write batches of columns, the first of them line numbers and the rest text.
+
+    Returns the columns that hold only printable ASCII, and so need little cleaning.
+    """
     schema = pa.schema([("line", pa.int64()), *((f"c{position}", pa.string()) for position in range(width))])
-    with pq.ParquetWriter(file, schema, write_statistics=False, use_dictionary=schema.names[1:]) as writer:
+    plain, writing = set(schema.names[1:]), None
+    options = {"write_statistics": ["line"], "use_dictionary": schema.names[1:]}
+    # One batch is written while the next is parsed.
+    with pq.ParquetWriter(file, schema, **options) as writer, ThreadPoolExecutor(1) as pool:
         for columns in batches:
-            writer.write_table(pa.table(list(columns), schema=schema))
+            table = pa.table(list(columns), schema=schema)
+            plain = {name for name in plain if all(map(_is_printable_ascii, table[name].chunks))}
+            if writing:
+                writing.result()
+            writing = pool.submit(writer.write_table, table)
+        if writing:
+            writing.result()
+    return plain
+
+
+def _is_printable_ascii(texts: Any) -> bool:
+    return bool(np.frombuffer(texts.buffers()[2] or b"", dtype=np.int8).min(initial=32) >= 32)
 
 
 def columns_of(rows: Sequence[tuple[int, Sequence[str | None]]], width: int) -> list[list[Any]]:

@@ -1,8 +1,9 @@
 """Reading a sheet's columns as ids, numbers, dates or yes and no, judged from all their rows."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 from scoring.errors import ScoringError
@@ -16,6 +17,7 @@ from scoring.sqltext import is_in, literal
 NUMBER_FORMS = ("whole", "code", "point", "comma", "1.234", "1,234")
 DATE_FORMS = ("date", "dmy", "mdy", "dmy or mdy")
 _SAMPLE_ROWS = 10_000
+_COLUMNS_AT_ONCE = 20
 _WHOLE = r"[+-]?\d+"
 _THREE_AFTER = r"[+-]?[1-9]\d?\d?{}\d\d\d"
 
@@ -47,26 +49,33 @@ class Values:
     ) -> None:
         self._sheet, self._database, self._options, self._remembered = sheet, sheet.database, options, remembered
         self._judged = [name for name in sheet.header if name not in id_columns]
-        self._profiles: dict[str, Profile] = {}
         self.conventions: dict[str, str] = {}
 
     def profile(self, name: str) -> Profile:
-        if name not in self._profiles:
-            cell = self._sheet.cell(name)
-            filled = f"select {cell} as text from cells where {cell} is not null"
-            sample = self._profile(f"{filled} limit {_SAMPLE_ROWS}")
-            # A sample that is plainly text settles it, since text holds whatever comes later.
-            is_enough = sample.counts.total() < _SAMPLE_ROWS or sample.counts["other"] > _SAMPLE_ROWS / 2
-            self._profiles[name] = sample if is_enough else self._profile(filled)
-        return self._profiles[name]
+        return self._profiles[self._sheet.cell(name)]
 
-    def _profile(self, texts: str) -> Profile:
-        profile = Profile()
-        for form, is_plain, count, example in self._database.rows(_forms_query(texts, self._options.year)):
+    @cached_property
+    def _profiles(self) -> dict[str, Profile]:
+        """All columns in one query, which is far cheaper to plan than one for each."""
+        cells = [self._sheet.cell(name) for name in self._judged]
+        sample = f"unpivot (select {', '.join(cells)} from cells limit {_SAMPLE_ROWS}) on columns(*) into name cell value text"
+        profiles = self._profile(f"select cell, text, count(*) as row_count from ({sample}) group by all")
+        # A sample that is plainly text settles it, since text holds whatever comes later.
+        open_cells = [cell for cell in cells if profiles[cell].counts["other"] <= _SAMPLE_ROWS / 2]
+        if open_cells and self._database.count(f"(from cells limit {_SAMPLE_ROWS + 1})") > _SAMPLE_ROWS:
+            counts = [f"select '{cell}' as cell, * from ({self._sheet.value_counts(cell)})" for cell in open_cells]
+            for first in range(0, len(counts), _COLUMNS_AT_ONCE):
+                profiles.update(self._profile(" union all ".join(counts[first : first + _COLUMNS_AT_ONCE])))
+        return profiles
+
+    def _profile(self, counted: str) -> dict[str, Profile]:
+        profiles: dict[str, Profile] = defaultdict(Profile)
+        for cell, form, is_plain, count, example in self._database.rows(_forms_query(counted, self._options.year)):
+            profile = profiles[cell]
             profile.counts[form] += count
             profile.examples[form] = example
             profile.is_plain &= is_plain or form not in NUMBER_FORMS
-        return profile
+        return profiles
 
     def identifier(self, name: str) -> str:
         """An id exactly as written, unless a data frame gave every id a decimal point."""
@@ -110,8 +119,7 @@ class Values:
         return self._database.value(f"select {cell} from cells where not {matches(cell, pattern)} limit 1") is None
 
     def _distinct(self, name: str) -> str:
-        cell = self._sheet.cell(name)
-        return f"select distinct {cell} as text from cells where {cell} is not null"
+        return f"select text from ({self._sheet.value_counts(self._sheet.cell(name))})"
 
     def _looked_up(self, name: str, query: str) -> str:
         """Work that is dear for each value is done once for each distinct one."""
@@ -182,13 +190,12 @@ class Values:
         return order
 
 
-def _forms_query(texts: str, year: int | None) -> str:
+def _forms_query(counted: str, year: int | None) -> str:
     first, second = (
         f"try_cast(regexp_extract(date_text, {literal(dates.DAY_AND_MONTH)}, {group}) as integer)" for group in (1, 2)
     )
     return rf"""
-        with counted as (select text, count(*) as row_count from ({texts}) group by text),
-        plain as (select *, {matches("text", spellings.PLAIN_NUMBER)} as is_plain from counted),
+        with plain as (select *, {matches("text", spellings.PLAIN_NUMBER)} as is_plain from ({counted})),
         spelt as (
             select
                 *,
@@ -198,6 +205,7 @@ def _forms_query(texts: str, year: int | None) -> str:
         ),
         dated as (select *, {dates.with_year("lowered", year)} as date_text from spelt)
         select
+            cell,
             case
                 when {matches("text", spellings.CODE)} then 'code'
                 when {matches("bare", _WHOLE)} then 'whole'
@@ -225,4 +233,4 @@ def _forms_query(texts: str, year: int | None) -> str:
             min(text)
         from dated
         group by all
-        order by 3 desc, 1"""
+        order by 4 desc, 2"""

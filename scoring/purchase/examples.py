@@ -91,16 +91,16 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
         f'create or replace temp table buys as select *, true as " bought" from ({buys(cut, day, settings.horizon_days, key)})'
     )
     features.define(then)
-    ((events, buyers_events),) = warehouse.rows(
-        "select count(*), count(*) filter (user_id in (select user_id from buys)) from known.events"
-    )
-    buyer_share, user_share = (min(1, _EVENTS_PER_DAY / max(count, 1)) for count in (buyers_events, events))
+    warehouse.execute("""
+        create or replace temp table seen_users as
+        select user_id, count(*) as event_count, user_id in (select user_id from buys) as is_buyer
+        from known.events group by user_id""")
+    ((events, buyers_events),) = warehouse.rows("select sum(event_count), sum(event_count * is_buyer::integer) from seen_users")
+    buyer_share, user_share = (min(1, _EVENTS_PER_DAY / (count or 1)) for count in (buyers_events, events))
     draw = stable_share("user_id", str(day))
     if user_share < 1 and features.is_separable(then):
-        warehouse.execute(f"""
-            create or replace temp table drawn_users as from (select distinct user_id from known.events)
-            where {draw} < {user_share} or ({draw} < {buyer_share} and user_id in (select user_id from buys))""")
-        features.narrow(then, "user_id in (from temp.drawn_users)")
+        warehouse.execute(f"delete from seen_users where {draw} >= greatest({user_share}, is_buyer::integer * {buyer_share})")
+        features.narrow(then, "user_id in (select user_id from temp.seen_users)")
     rows, rule = f"features left join buys on {same_key(key, 'features', 'buys')}", "0"
     if settings.method == "paper":
         warehouse.set_variables({"fewest_events": _FEWEST_EVENTS})

@@ -62,13 +62,13 @@ def customer_panel(count: int, dates: Sequence[date], seed: int = 0) -> pd.DataF
     return pd.concat(snapshots, ignore_index=True)
 
 
-def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int = 0) -> pd.DataFrame:
+def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int = 0, items: int = 0) -> pd.DataFrame:
     """About ten events for each user and day before `end`, with local times. Interest shows as views, then a cart, then a buy."""
     random, lead = np.random.default_rng(seed), 3
     count = 5 * users * (day_count + lead)
     activity, keenness = random.gamma(2, 1, users), random.normal(0, 0.7, users)
     user = random.choice(users, count, p=activity / activity.sum())
-    item = (max(500, 4 * users) * random.random(count) ** 2).astype(np.int64)
+    item = ((items or max(500, 4 * users)) * random.random(count) ** 2).astype(np.int64)
     hour = random.choice(24, count, p=_HOURLY_TRAFFIC / _HOURLY_TRAFFIC.sum())
     start = (24 * random.integers(-lead, day_count, count) + hour + random.random(count)) * 3600
     interest = random.normal(0, 1, count) + keenness[user] + 0.6 * np.sin(item % 40)

@@ -37,7 +37,7 @@ def read_delimited(file: Path, encoding: str, reading: Reading) -> Sheet:
     skipped_lines = line_ends[found.rows_before - 1] if found.rows_before else 0
 
     records = Records(file, len(found.header), separator, lines[:skipped_lines])
-    write_cells(reading.cells_file, len(found.header), records.batches())
+    ascii_columns = write_cells(reading.cells_file, len(found.header), records.batches())
     sheet = Sheet(
         reading.database,
         reading.cells_file,
@@ -46,6 +46,7 @@ def read_delimited(file: Path, encoding: str, reading: Reading) -> Sheet:
         description=f"{encoding} text separated by {_SEPARATORS[separator]}",
         separator=separator,
         captions=found.titles,
+        ascii_columns=ascii_columns,
         strips_quotes=any(f'{separator} "' in line for line in lines[: layout.SAMPLE_ROWS])
         and _is_spaced(lines, separator),
     )
