@@ -28,7 +28,11 @@ def public_sets(folder):
     prepaid = usage.merge(pd.read_csv(folder / "customer_churn.csv")[["user_account_id", "churn"]])
     for name, frame in {"Telco": telco, "Iranian": iranian, "Prepaid": prepaid, "Cell2Cell": cell2cell}.items():
         frame = frame.rename(columns={"Churn": "churn", "user_account_id": "id"})
-        yield name, frame.assign(id=frame.id.astype(str), churn=frame.churn.isin(["Yes", 1])), 1 if len(frame) > 20_000 else 3
+        yield (
+            name,
+            frame.assign(id=frame.id.astype(str), churn=frame.churn.isin(["Yes", 1])),
+            1 if len(frame) > 20_000 else 3,
+        )
 
 
 def product(folder, train, test):
@@ -41,7 +45,9 @@ def product(folder, train, test):
     found["train seconds"] = scoring(workspace, "train", "default", "--as-of", "2025-01-01").seconds
     scoring(workspace, "run", *METHODS, "--as-of", "2025-01-02")
     for method in METHODS:
-        scores = api.query(api.Workspace(workspace), f"select customer_id, probability from churn_scores where job = '{method}'")
+        scores = api.query(
+            api.Workspace(workspace), f"select customer_id, probability from churn_scores where job = '{method}'"
+        )
         found[method] = roc_auc_score(test.churn, test.id.map(dict(scores.rows)))
     return found
 
@@ -50,7 +56,9 @@ def catboost(train, test):
     texts = list(train.drop(columns="id").select_dtypes(exclude=["number", "bool"]))
     x, held_out = (frame.drop(columns=["id", "churn"]).fillna(dict.fromkeys(texts, "")) for frame in (train, test))
     started = time.perf_counter()
-    model = CatBoostClassifier(verbose=False, allow_writing_files=False).fit(x, train.churn.astype(int), cat_features=texts)
+    model = CatBoostClassifier(verbose=False, allow_writing_files=False).fit(
+        x, train.churn.astype(int), cat_features=texts
+    )
     seconds = time.perf_counter() - started
     return {"CatBoost": roc_auc_score(test.churn, model.predict_proba(held_out)[:, 1]), "CatBoost seconds": seconds}
 

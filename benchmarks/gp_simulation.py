@@ -32,5 +32,7 @@ with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         y = np.sin(x[:, 0]) + random.normal(0, 0.1, 200)
         for name, model in MODELS.items():
             miss = np.abs(model.fit(x[:160], y[:160]).predict(x[160:]) - y[160:])
-            rows.append({"model": name, "MSE": np.mean(miss**2), "MAE": miss.mean(), "MRE": np.mean(miss / np.abs(y[160:]))})
+            rows.append(
+                {"model": name, "MSE": np.mean(miss**2), "MAE": miss.mean(), "MRE": np.mean(miss / np.abs(y[160:]))}
+            )
 print(pd.DataFrame(rows).groupby("model", sort=False).agg(["mean", "var"]).to_string(float_format="{:.3g}".format))

@@ -88,7 +88,9 @@ def events_file(file, count):
     """Nine days, like the Taobao log."""
     users = count // _EVENTS_PER_USER
     starts = range(0, users, 50_000)
-    return write_csv(file, (data.events(min(50_000, users - start), 9, DAY, start, start, 4 * users) for start in starts))
+    return write_csv(
+        file, (data.events(min(50_000, users - start), 9, DAY, start, start, 4 * users) for start in starts)
+    )
 
 
 def show(what, ratio, target):

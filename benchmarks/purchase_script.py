@@ -72,8 +72,11 @@ def examples(day):
     """Buyers and other users are sampled apart, as in the product."""
     log, bought = between(day - 7 * DAY, day), between(day, day + DAY).query("code == 4")
     everyone, buyers = log.user_id.unique(), bought.user_id.unique()
-    user_share, buyer_share = (min(1, 150_000 / count) for count in (len(log), log.user_id.isin(buyers).sum()))
-    others, buyers = everyone[random.random(len(everyone)) < user_share], buyers[random.random(len(buyers)) < buyer_share]
+    user_share, buyer_share = (min(1, 100_000 / count) for count in (len(log), log.user_id.isin(buyers).sum()))
+    others, buyers = (
+        everyone[random.random(len(everyone)) < user_share],
+        buyers[random.random(len(buyers)) < buyer_share],
+    )
     x = features(log, day, np.union1d(others, buyers))
     y, user = x.index.isin(pd.MultiIndex.from_frame(bought[["user_id", "item_id"]])), x.index.get_level_values(0)
     is_negative = ~y & user.isin(others)
@@ -89,11 +92,17 @@ def logs(x):
 
 def fit(parts):
     x, y = pd.concat(part[0] for part in parts), np.concatenate([part[1] for part in parts])
+    share = min(1, max(30_000, 5 * y.sum()) / (~y).sum())
+    kept = y | (random.random(len(y)) < share)
+    x, y = x[kept], y[kept]
     trees = xgboost.XGBClassifier(
         n_estimators=120, max_depth=5 if y.sum() >= 2000 else 3, learning_rate=0.06, reg_lambda=10, subsample=0.8,
         colsample_bynode=0.3, max_bin=64,
     ).fit(x, y)  # fmt: skip
-    linear, correction = LogisticRegression(C=0.02, max_iter=200).fit(logs(x), y), np.mean([part[2] for part in parts])
+    linear, correction = (
+        LogisticRegression(C=0.02, max_iter=200).fit(logs(x), y),
+        np.mean([part[2] for part in parts]) + np.log(share),
+    )
     return lambda x: (trees.predict(x, output_margin=True) + linear.decision_function(logs(x))) / 2 + correction
 
 

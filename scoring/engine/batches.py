@@ -65,7 +65,7 @@ def _split(cut: Cut[Any], source: str, folder: Path, count: int) -> list[Path]:
     warehouse, target = cut.warehouse, folder / source
     rows = f"select *, hash({cut.job.kind.key[0]}) % {count} as _part from known.{source}"
     warehouse.execute(f"set partitioned_write_max_open_files = {count + 1}")
-    warehouse.write_parquet(rows, target, "partition_by (_part), row_group_size 30000")
+    warehouse.write_parquet(rows, target, "partition_by (_part), row_group_size 30000, compression uncompressed")
     files = []
     for number in range(count):
         file, written = folder / f"{source}_{number}.parquet", sorted(target.glob(f"_part={number}/*"))

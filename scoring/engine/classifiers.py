@@ -51,7 +51,7 @@ def validation(predictions: Predictions, threshold: float) -> Json:
 
 
 def input_checks(
-    cut: Cut[Any], saved: Json, histograms: Array, may_be_blank: Sequence[str] = ()
+    cut: Cut[Any], saved: Json, histograms: Array, may_be_blank: Sequence[str] = (), may_drift: tuple[str, ...] = ()
 ) -> tuple[list[Check], list[Metric]]:
     """Fail on inputs that have turned mostly blank; warn of drift.
 
@@ -66,16 +66,13 @@ def input_checks(
         before, after = drift.blank_share(then[position]), drift.blank_share(now[position])
         metrics += [Metric("drift", shifts[position], name), Metric("blank_share", after, name)]
         usual = max(before, last_night.get(name, 0))
-        if (
-            after > 0.5
-            and after - usual > 0.25
-            and 1 - after < (1 - usual) / 2 + 0.1
-            and not any(part in name for part in may_be_blank)
-        ):
+        if after > 0.5 and after - usual > 0.25 and not any(part in name for part in may_be_blank):
             turned.append(f"'{name}' ({after:.0%}, from {before:.0%} in training)")
     if min(sum(then[-1]), sum(now[-1])) >= _FEWEST_FOR_DRIFT:
         ranked = sorted(zip(shifts, [*input_names, "the score"], strict=True), reverse=True)
-        drifted = [f"{name} ({shift:.2f})" for shift, name in ranked if shift > DRIFT_LIMIT]
+        drifted = [
+            f"{name} ({shift:.2f})" for shift, name in ranked if shift > DRIFT_LIMIT and not name.startswith(may_drift)
+        ]
     blank = (
         f"Inputs have turned mostly blank: {listed(turned, most=20)}." if turned else "None has turned mostly blank."
     )

@@ -11,7 +11,7 @@ from typing import Any
 from scoring import calendar
 from scoring.errors import ScoringError, counted, listed
 from scoring.store.database import Database
-from scoring.store.published import open_published
+from scoring.store.published import is_sound, open_published
 from scoring.workspace import Workspace
 
 _SOURCES = {"churn": "customers", "purchase": "events", "mortality": "mortality"}
@@ -75,6 +75,9 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
         if not result.writer and workspace.unpublished_marker.exists():
             result.is_published = False
             result.alerts.append("The last command stopped before it published. Run `scoring publish`.")
+    elif not is_sound(workspace) and not workspace.unpublished_marker.exists():
+        result.is_published = False
+        result.alerts.append("A published file is missing or damaged. Run `scoring publish`.")
 
     loaded = database.column("select distinct kind from loads")
     heads = {head["job"]: head for head in database.table("from jobs").records()}

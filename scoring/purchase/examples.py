@@ -19,7 +19,7 @@ FEWEST_BUYS = 10
 NOT_INPUTS = ("user_id", "item_id", "category_id", "furthest_behavior")
 CLEANING_RULES = ("bought with no view", "few views in one category", "few views in several categories")
 # On each training day, features are computed for about this many events of buyers, and as many of all users,
-_EVENTS_PER_DAY = 150_000
+_EVENTS_PER_DAY = 100_000
 # and about this many rows with no buy are kept.
 _NEGATIVES_PER_DAY = 20_000
 # The paper gives no number for 'too few' events.
@@ -95,11 +95,15 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
         create or replace temp table seen_users as
         select user_id, count(*) as event_count, user_id in (select user_id from buys) as is_buyer
         from known.events group by user_id""")
-    ((events, buyers_events),) = warehouse.rows("select sum(event_count), sum(event_count * is_buyer::integer) from seen_users")
+    ((events, buyers_events),) = warehouse.rows(
+        "select sum(event_count), sum(event_count * is_buyer::integer) from seen_users"
+    )
     buyer_share, user_share = (min(1, _EVENTS_PER_DAY / (count or 1)) for count in (buyers_events, events))
     draw = stable_share("user_id", str(day))
     if user_share < 1 and features.is_separable(then):
-        warehouse.execute(f"delete from seen_users where {draw} >= greatest({user_share}, is_buyer::integer * {buyer_share})")
+        warehouse.execute(
+            f"delete from seen_users where {draw} >= greatest({user_share}, is_buyer::integer * {buyer_share})"
+        )
         features.narrow(then, "user_id in (select user_id from temp.seen_users)")
     rows, rule = f"features left join buys on {same_key(key, 'features', 'buys')}", "0"
     if settings.method == "paper":

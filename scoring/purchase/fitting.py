@@ -16,6 +16,7 @@ _ROUNDS = 120
 # With this many buys to learn from, deeper trees stop fitting noise.
 _BUYS_FOR_DEPTH = 2_000
 _PAPER_TREES, _PAPER_ROUNDS = {"max_depth": 6, "eta": 0.3}, 100
+_FEWEST_NEGATIVES, _NEGATIVES_PER_BUY = 30_000, 5
 _FEWEST_OF_EACH = 3
 _ENOUGH_TO_VALIDATE = 200
 
@@ -91,8 +92,15 @@ def balanced(rows: Rows) -> tuple[Rows, float]:
     return Rows(rows.x, rows.y, rows.weight / np.where(rows.y, positive, negative)), float(np.log(positive / negative))
 
 
+def _thinned(rows: Rows) -> Rows:
+    """Validation needs many rows with no buy, to place a threshold among the top few. Fitting needs fewer."""
+    share = min(1, max(_FEWEST_NEGATIVES, _NEGATIVES_PER_BUY * rows.y.sum()) / (~rows.y).sum())
+    kept = rows[rows.y | (np.random.default_rng(0).random(len(rows)) < share)]
+    return Rows(kept.x, kept.y, kept.weight / np.where(kept.y, 1, share))
+
+
 def _fit_default(examples: Examples) -> PurchaseModel:
-    rows, correction = balanced(examples.rows)
+    rows, correction = balanced(_thinned(examples.rows))
     depth = {"max_depth": 5} if rows.y.sum() >= _BUYS_FOR_DEPTH else {}
     linear = LogLinear.fit(rows, examples.is_amount)
     trees = Trees.fit(rows, _TREES | depth, _ROUNDS)
@@ -103,7 +111,7 @@ def _fit_paper(examples: Examples) -> PurchaseModel:
     """Cleaning and SMOTE touch only these training rows. Calibration later undoes what they do to the odds."""
     from imblearn.over_sampling import SMOTE
 
-    rows = examples.rows[examples.rule == 0]
+    rows = _thinned(examples.rows[examples.rule == 0])
     neighbours = min(5, int(min(rows.y.sum(), (~rows.y).sum())) - 1)
     x, y = SMOTE(k_neighbors=neighbours, random_state=0).fit_resample(np.nan_to_num(rows.x), rows.y)
     return PurchaseModel(Trees.fit(Rows(x, y, np.ones(len(y))), _PAPER_TREES, _PAPER_ROUNDS), None)

@@ -74,7 +74,10 @@ class Purchase(JobKind[PurchaseSettings]):
         end = cut.as_of + cut.settings.horizon_days * DAY
         query = f"select *, {label} as label, {literal(cut.as_of)} as window_start, {literal(end)} as window_end from scored"
         # 'Hours since a cart' is blank for want of a cart, which is behaviour and not a broken export.
-        checks, metrics = classifiers.input_checks(cut, artifact, histograms, may_be_blank=("hours_since", "behavior_"))
+        # A few categories' figures stand on all rows, so they shift every night with no cause for alarm.
+        checks, metrics = classifiers.input_checks(
+            cut, artifact, histograms, may_be_blank=("hours_since", "behavior_"), may_drift=("category_",)
+        )
         return Scored(query, checks, metrics)
 
     def source_rows(self, cut: PurchaseCut) -> SourceRows:

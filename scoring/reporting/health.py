@@ -11,7 +11,12 @@ from scoring.engine.classifiers import DRIFT_LIMIT
 from scoring.store.warehouse import Warehouse
 
 _CALENDAR_DAYS = 91
-_REALISED = {"realised_roc_auc": "ROC AUC", "realised_precision": "Precision", "realised_recall": "Recall", "realised_coverage": "Interval coverage"}
+_REALISED = {
+    "realised_roc_auc": "ROC AUC",
+    "realised_precision": "Precision",
+    "realised_recall": "Recall",
+    "realised_coverage": "Interval coverage",
+}
 
 
 @dataclass(frozen=True)
@@ -34,7 +39,9 @@ def health(warehouse: Warehouse, job: str, last_run_id: int, scored_run_id: int 
         )
     )
     days = calendar.days(max(min(states), max(states) - (_CALENDAR_DAYS - 1) * DAY), max(states))
-    checks = warehouse.table("select name, passed, severity, seen, accepted_because from audit.checks where run_id = ?", [last_run_id])
+    checks = warehouse.table(
+        "select name, passed, severity, seen, accepted_because from audit.checks where run_id = ?", [last_run_id]
+    )
     drift = warehouse.rows(
         """select coalesce(feature, '(the score)'), value from audit.metrics
         where run_id = ? and name in ('drift', 'score_drift') order by value desc limit 8""",

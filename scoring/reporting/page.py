@@ -28,11 +28,17 @@ def report(workspace: Workspace, output: str | Path | None = None) -> Path:
         overall = status(workspace)
         jobs = [_job(warehouse, job) for job in overall.jobs]
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("scoring.reporting", "."), autoescape=True, trim_blocks=True, lstrip_blocks=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.PackageLoader("scoring.reporting", "."),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        undefined=jinja2.StrictUndefined,
     )
     environment.filters["laid_out"] = lambda charts: [plot for plot in map(plots.layout, charts) if plot]
     made_at = calendar.now().astimezone(ZoneInfo(workspace.settings.timezone))
-    page = environment.get_template("page.html").render(name=workspace.path.name, made_at=made_at, overall=overall, jobs=jobs)
+    page = environment.get_template("page.html").render(
+        name=workspace.path.name, made_at=made_at, overall=overall, jobs=jobs
+    )
     target.write_text(page, encoding="utf-8")
     return target
 
@@ -41,7 +47,9 @@ def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
     run, section, trust = ledger.latest(warehouse, job.job), None, ""
     if run:
         cut, model = cut_of(warehouse, run)
-        section = cut.job.kind.section(cut, model.artifact, f"(from results.{cut.job.kind.table} where run_id = {run.run_id})")
+        section = cut.job.kind.section(
+            cut, model.artifact, f"(from results.{cut.job.kind.table} where run_id = {run.run_id})"
+        )
         trust = _trust(registry.summary(warehouse, run.model_id).validation)
     own_health = health(warehouse, job.job, job.last_run["run_id"], run and run.run_id) if job.last_run else None
     return {"status": job, "run": run, "section": section, "trust": trust, "health": own_health}

@@ -40,7 +40,13 @@ class _Axis:
         step = max(next(size * power for size in (1, 2, 5, 10) if size * power >= (high - low) / count), is_whole)
         if not is_whole:
             low, high = math.floor(low / step + 1e-9) * step, math.ceil(high / step - 1e-9) * step
-        return cls(low, high, [step * number for number in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)], start, end)
+        return cls(
+            low,
+            high,
+            [step * number for number in range(math.ceil(low / step - 1e-9), math.floor(high / step + 1e-9) + 1)],
+            start,
+            end,
+        )
 
     def at(self, value: float) -> float:
         return round(self.start + (value - self.low) / (self.high - self.low) * (self.end - self.start), 1)
@@ -53,18 +59,27 @@ def layout(chart: Chart) -> dict[str, Any] | None:
 
 def _bars(chart: Bars) -> dict[str, Any] | None:
     longest = max((value for _, value in chart.bars), default=0)
-    bars = [(label, formatted(value, chart.format), round(100 * value / longest, 1)) for label, value in chart.bars] if longest else []
+    bars = (
+        [(label, formatted(value, chart.format), round(100 * value / longest, 1)) for label, value in chart.bars]
+        if longest
+        else []
+    )
     return {"title": chart.title, "bars": bars, "is_small": False} if bars else None
 
 
 def _lines(chart: Lines) -> dict[str, Any] | None:
     xs = [x for line in chart.lines for x in line.x]
-    ys = [*(y for line in chart.lines for y in line.y), *(y for band in chart.bands for y in (*band.lower, *band.upper))]
+    ys = [
+        *(y for line in chart.lines for y in line.y),
+        *(y for band in chart.bands for y in (*band.lower, *band.upper)),
+    ]
     if not xs:
         return None
     width, height = (240, 140) if chart.is_small else (380, 240)
     bottom = height - (38 if chart.x_label else 22)
-    across = _Axis.over(xs, _LEFT, width - _RIGHT, 3 if chart.is_small else 5, is_whole=chart.x_format in ("year", "day"))
+    across = _Axis.over(
+        xs, _LEFT, width - _RIGHT, 3 if chart.is_small else 5, is_whole=chart.x_format in ("year", "day")
+    )
     up = _Axis.over(ys, bottom, _TOP, 3 if chart.is_small else 5)
 
     def points(x: Sequence[float], y: Sequence[float]) -> list[tuple[float, float]]:

@@ -20,7 +20,7 @@ from scoring.store.database import Database
 from scoring.workspace import Workspace
 
 # The rest of the workspace's memory limit is for Python, Arrow and the models.
-_DUCKDB_MEMORY_SHARE = 0.4
+_DUCKDB_MEMORY_SHARE = 0.3
 
 
 def alchemy_connection(database: Database) -> sa.Connection:

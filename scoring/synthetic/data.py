@@ -11,14 +11,29 @@ from scoring.learning.arrays import Array, sigmoid
 
 _CONTRACTS = ("Month-to-month", "One year", "Two year")
 _PAYMENTS = ("Bank transfer", "Card", "Cheque", "Wallet")
-_REGIONS = ("North", "East", "South", "West", "Coast", "Highlands", "Lakes", "Plains", "Delta", "Islands", "Valley", "Capital")
+_REGIONS = (
+    "North",
+    "East",
+    "South",
+    "West",
+    "Coast",
+    "Highlands",
+    "Lakes",
+    "Plains",
+    "Delta",
+    "Islands",
+    "Valley",
+    "Capital",
+)
 _HOURLY_TRAFFIC = np.array([3, 2, 1, 1, 1, 1, 2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 5, 6, 7, 8, 9, 8, 5])
 
 
 def customers(count: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
     """An extract, with a `churned` column."""
     random = np.random.default_rng(seed)
-    frame = pd.DataFrame({"customer_id": pd.Series(np.arange(first_id, first_id + count)).astype(str).str.zfill(5).radd("C")})
+    frame = pd.DataFrame(
+        {"customer_id": pd.Series(np.arange(first_id, first_id + count)).astype(str).str.zfill(5).radd("C")}
+    )
     frame["region"] = pd.Categorical.from_codes(random.integers(6, size=count), _REGIONS[:6])
     frame["contract"] = pd.Categorical.from_codes(random.choice(3, count, p=[0.5, 0.3, 0.2]), _CONTRACTS)
     frame["payment"] = pd.Categorical.from_codes(random.integers(4, size=count), _PAYMENTS)
@@ -50,7 +65,9 @@ def customer_panel(count: int, dates: Sequence[date], seed: int = 0) -> pd.DataF
     current, next_id = customers(count, seed).drop(columns="churned"), count
     for day in dates:
         leaves = _leaves(current, random, -2.6)
-        snapshots.append(current.assign(snapshot_date=day, churned=np.where(leaves, "Yes", "No") if day != dates[-1] else ""))
+        snapshots.append(
+            current.assign(snapshot_date=day, churned=np.where(leaves, "Yes", "No") if day != dates[-1] else "")
+        )
         stayers = current[~leaves]
         stayers = stayers.assign(
             tenure_months=stayers.tenure_months + 1,
@@ -76,10 +93,21 @@ def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int
     carted_at = start + random.exponential(4 * 3600, count)
     steps = [
         ("pv", np.ones(count, dtype=bool), start),
-        *(("pv", random.random(count) < sigmoid(interest - 0.5 * number), start + random.exponential(number * 4 * 3600, count)) for number in (1, 2, 3)),
+        *(
+            (
+                "pv",
+                random.random(count) < sigmoid(interest - 0.5 * number),
+                start + random.exponential(number * 4 * 3600, count),
+            )
+            for number in (1, 2, 3)
+        ),
         ("fav", random.random(count) < sigmoid(0.8 * interest - 3.3), start + 60),
         ("cart", is_carted, carted_at),
-        ("buy", random.random(count) < np.where(is_carted, sigmoid(0.6 * interest - 1), 0.004), carted_at + random.exponential(20 * 3600, count)),
+        (
+            "buy",
+            random.random(count) < np.where(is_carted, sigmoid(0.6 * interest - 1), 0.004),
+            carted_at + random.exponential(20 * 3600, count),
+        ),
     ]
     behaviors = ["pv", "fav", "cart", "buy"]
     rows = np.concatenate([np.flatnonzero(happens) for _, happens, _ in steps])

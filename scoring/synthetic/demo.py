@@ -21,7 +21,7 @@ from scoring.synthetic import data
 from scoring.table import Table
 from scoring.workspace import Workspace
 
-_SCORED_DAYS = 5
+_SCORED_DAYS = 4
 _FILE_PREFIX = "synthetic_"
 _SHOWN = {
     "churn_scores": "select customer_id, probability, label, reasons from churn_scores order by probability desc limit 5",
@@ -46,8 +46,10 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
     month = calendar.month_number(days[0])
     dates = [calendar.month_end(month - back) for back in (4, 3, 2, 1)]
     frames = {
-        "customers": data.customer_panel(4000, [*dates, calendar.month_end(month)] if calendar.month_end(month) <= today else dates),
-        "events": data.events(500, 16, today),
+        "customers": data.customer_panel(
+            4000, [*dates, calendar.month_end(month)] if calendar.month_end(month) <= today else dates
+        ),
+        "events": data.events(400, 16, today),
         "mortality": data.mortality(12, 20, today.year - 1),
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -56,12 +58,20 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
             frame.to_csv(file, index=False)
             log.info("Loaded %s synthetic rows of %s.", f"{load(workspace, kind, file)[0].row_count:,}", kind)
     with session.writing(workspace, "demo") as warehouse:
-        outcomes = run_each(warehouse, [(day, job) for day in days for job in ("churn", "purchase", "mortality")], Request("demo"), None)
+        outcomes = run_each(
+            warehouse, [(day, job) for day in days for job in ("churn", "purchase", "mortality")], Request("demo"), None
+        )
     for outcome in outcomes:
         if outcome.status == "failed":
             raise ScoringError(f"The demo's {outcome.job} job failed for {outcome.as_of}. {outcome.message}")
     tables = [query(workspace, sql).titled(name) for name, sql in _SHOWN.items()]
-    suggestions = ["status", f"explain churn {tables[0].rows[0][0]}", 'query "from churn_segments"', "evaluate churn", "report"]
+    suggestions = [
+        "status",
+        f"explain churn {tables[0].rows[0][0]}",
+        'query "from churn_segments"',
+        "evaluate churn",
+        "report",
+    ]
     return Demo(workspace, tables, suggestions)
 
 
@@ -72,11 +82,17 @@ def _marker(workspace: Workspace) -> Path:
 def _own_files(workspace: Workspace) -> dict[str, str]:
     """Every file that the product would not make again by itself."""
     derived = (workspace.state_folder, workspace.warehouse_file, workspace.results_file, workspace.path / "report.html")
-    files = (file for file in workspace.path.rglob("*") if not file.is_dir() and not any(map(file.is_relative_to, derived)))
+    files = (
+        file for file in workspace.path.rglob("*") if not file.is_dir() and not any(map(file.is_relative_to, derived))
+    )
     return {
-        str(file.relative_to(workspace.path)): fingerprint(file.read_bytes()) if file.is_file() and file.stat().st_size < 2**20 else ""
+        str(file.relative_to(workspace.path)): fingerprint(file.read_bytes())
+        if file.is_file() and file.stat().st_size < 2**20
+        else ""
         for file in files
-        if not (file.is_relative_to(workspace.history_folder) and file.suffix == ".parquet") and file.suffix != ".wal" and file.name != ".DS_Store"
+        if not (file.is_relative_to(workspace.history_folder) and file.suffix == ".parquet")
+        and file.suffix != ".wal"
+        and file.name != ".DS_Store"
     }
 
 
@@ -84,7 +100,9 @@ def _clear(workspace: Workspace) -> None:
     """Empty the folder if it is an earlier demo with nothing added, and refuse any other that has files."""
     if not workspace.path.exists() or (workspace.path.is_dir() and not any(workspace.path.iterdir())):
         return
-    refusal = ScoringError(f"{workspace.path} holds something other than an untouched demo, so it was left alone. Name another folder.")
+    refusal = ScoringError(
+        f"{workspace.path} holds something other than an untouched demo, so it was left alone. Name another folder."
+    )
     marker = _marker(workspace)
     if not marker.is_file() or json.loads(marker.read_text(encoding="utf-8")) != _own_files(workspace):
         raise refusal
