@@ -1,4 +1,7 @@
-"""The peer: the default purchase features, sampling and model in pandas. Usage: purchase_script.py PARQUET DAY OUTPUT"""
+"""The peer: the default purchase features, sampling and model in pandas.
+
+Usage: purchase_script.py PARQUET DAY OUTPUT
+"""
 
 import sys
 

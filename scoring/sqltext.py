@@ -1,5 +1,6 @@
 """Names and values written into SQL so that they stay names and values."""
 
+import glob
 from collections.abc import Iterable, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -49,7 +50,7 @@ def same_key(key: Sequence[str], left: str, right: str) -> str:
 
 def file_path(path: Path) -> str:
     """A path for DuckDB's readers, which would take brackets, stars and question marks as a pattern."""
-    return literal("".join(f"[{letter}]" if letter in "[*?" else letter for letter in str(path)))
+    return literal(glob.escape(str(path)))
 
 
 def parquet(*paths: Path) -> str:

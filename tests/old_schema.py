@@ -11,7 +11,8 @@ def downgrade(workspace_path):
     with duckdb.connect(old) as connection:
         connection.execute(f"attach '{current}' as warehouse (read_only)")
         for (table,) in connection.execute(
-            "select schema_name || '.' || table_name from duckdb_tables() where database_name = 'old' and schema_name <> 'main'"
+            "select schema_name || '.' || table_name from duckdb_tables() where database_name = 'old' "
+            "and schema_name <> 'main'"
         ).fetchall():
             if table.startswith("raw."):
                 connection.execute(f"create or replace table {table} as from warehouse.{table}")

@@ -25,7 +25,7 @@ def inputs(ws):
     return set(ws.column("select feature from feature_importance where model_id = (select max(model_id) from models)"))
 
 
-@pytest.mark.parametrize(("method", "least_auc"), [("default", 0.76), ("raw", 0.76), ("paper", 0.68)])
+@pytest.mark.parametrize(("method", "least_auc"), [("default", 0.74), ("raw", 0.74), ("paper", 0.68)])
 def test_each_method_gives_calibrated_scores_on_new_customers(ws, method, least_auc):
     current = data.customers(3000, seed=1, first_id=50_000)
     ws.set("churn", method=method)

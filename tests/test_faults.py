@@ -125,7 +125,10 @@ def test_an_erasure_killed_part_way_loses_no_one_else(ws, customers, record_prop
 
 def test_kills_at_random_moments_of_a_backfill(scored, tmp_path, record_property):
     arguments = ["backfill", "--from", str(DAY), "--to", str(day(2))]
-    sizes = "select job, as_of, count(*), round(sum(probability), 6) from (from churn_scores_history union all by name from purchase_scores_history) group by all"
+    sizes = (
+        "select job, as_of, count(*), round(sum(probability), 6) from (from churn_scores_history union all by name "
+        "from purchase_scores_history) group by all"
+    )
     reference, started = scored.copy(tmp_path / "reference"), time.monotonic()
     reference.cli(*arguments)
     seconds, expected, moments, kills = time.monotonic() - started, set(reference.rows(sizes)), random.Random(0), 0

@@ -185,7 +185,8 @@ def test_columns_that_change_between_loads(ws):
 def test_odd_headers_and_ids_stay_text(ws):
     ws.load(
         "customers",
-        'id,x,X,,"a""b\'; drop table raw.customers; --",load_id,line\n9007199254740993123,1,2,3,4,5,6\n007,1,2,3,4,5,6\n',
+        'id,x,X,,"a""b\'; drop table raw.customers; '
+        '--",load_id,line\n9007199254740993123,1,2,3,4,5,6\n007,1,2,3,4,5,6\n',
     )
     assert ws.column("describe raw.customers")[4:] == [
         "x",

@@ -83,7 +83,7 @@ def test_a_growing_file_is_left_for_next_time(ws, rates):
 def test_a_gap_blocks_no_later_day_and_is_retried_only_when_that_could_help(ws, customers, no_pause):
     current = customers.drop(columns="churned")
     ws.load("customers", customers, date=day(-2))
-    ws.run("churn", day(-2))
+    night(ws, day(-2))
     ws.load("customers", current.assign(contract=""), date=day(-1))
     ws.load("customers", current, date=DAY)
     assert [outcome.status for outcome in night(ws, DAY).outcomes] == ["failed", "succeeded"]

@@ -77,7 +77,10 @@ def test_features_by_hand(ws):
         v,a,c,buy,2025-02-27 00:00:00
         u,a,c,buy,2025-03-01 00:00:00""",
     )
-    columns = "view_count, buy_count, hours_since_cart, behavior, is_in_cart, has_bought_in_category_since, user_event_count, item_buy_count"
+    columns = (
+        "view_count, buy_count, hours_since_cart, behavior, is_in_cart, has_bought_in_category_since, "
+        "user_event_count, item_buy_count"
+    )
     assert ws.known(
         f"select {columns}, round(decayed_events, 1) from features.purchase where user_id = 'u' and item_id = 'a'"
     ) == [(1, 0, 6, [3, 2, 1], True, True, 4, 1, 1.5)]
@@ -96,7 +99,10 @@ def test_the_future_changes_no_feature_model_or_score(empty, scored_once, events
     bench = empty.copy(tmp_path_factory.mktemp("future") / "ws")
     bench.load("events", pd.concat([between(events, -99, 0), changed, added]))
     bench.run("purchase")
-    features = "select columns(* exclude (behavior, user_id, item_id, furthest_behavior, category_id))::float, behavior from features.purchase order by user_id, item_id"
+    features = (
+        "select columns(* exclude (behavior, user_id, item_id, furthest_behavior, category_id))::float, behavior "
+        "from features.purchase order by user_id, item_id"
+    )
     assert bench.known(features) == scored_once.known(features)
     model = f"select artifact -> 'model' from audit.models where job = 'purchase' and cutoff = '{DAY}'"
     assert bench.value(model) == scored_once.value(model)

@@ -63,7 +63,8 @@ def test_every_published_table_exists_when_empty_and_has_comments(ws):
     )
     assert (
         ws.rows(
-            "select table_name, column_name from duckdb_columns() where not internal and coalesce(comment, 'keep_columns') like 'Copied%'"
+            "select table_name, column_name from duckdb_columns() where not internal "
+            "and coalesce(comment, 'keep_columns') like 'Copied%'"
         )
         == []
     )

@@ -132,7 +132,8 @@ def _causes(warehouse: Warehouse, old: Any, new: Any) -> list[str]:
     causes = []
     if old.as_of != new.as_of:
         causes.append(
-            f"the day: {old.as_of}, with data through {old.data_through}, then {new.as_of}, with data through {new.data_through}"
+            f"the day: {old.as_of}, with data through {old.data_through}, then {new.as_of}, "
+            f"with data through {new.data_through}"
         )
     cuts = [cut_of(warehouse, run)[0] for run in (old, new)]
     before, after = (set(ids(cut.job.kind.inputs(cut))) for cut in cuts)
@@ -142,7 +143,8 @@ def _causes(warehouse: Warehouse, old: Any, new: Any) -> list[str]:
             causes.append(f"data {verb}: {listed(files[load_id] for load_id in sorted(load_ids))}")
     if old.model_id != new.model_id:
         causes.append(
-            f"model: {old.model_id}, then {new.model_id}, trained as {registry.summary(warehouse, new.model_id).trained_because}"
+            f"model: {old.model_id}, then {new.model_id}, trained as "
+            f"{registry.summary(warehouse, new.model_id).trained_because}"
         )
     old_sql, new_sql = (cut.job.sql for cut in cuts)
     if old_sql != new_sql:

@@ -58,7 +58,8 @@ def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequenc
         if not column:
             values = " union ".join(f"select {each}::varchar as text from {so_far}" for each in candidates or kind.key)
             near = warehouse.column(
-                f"select text from ({values}) where text is not null order by jaro_winkler_similarity(lower(text), lower(?)) desc, text limit 5",
+                f"select text from ({values}) where text is not null "
+                "order by jaro_winkler_similarity(lower(text), lower(?)) desc, text limit 5",
                 [part],
             )
             why = " Customers known to have left are not scored." if kind.name == "churn" else ""
@@ -79,7 +80,8 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequ
     is_row = " and ".join(f"{column} is not distinct from {literal(row[column])}" for column in kind.key)
     values = "probability, label" if "label" in row else "rate, rate_lower, rate_upper"
     past = warehouse.table(
-        f"""select as_of, run_id, model_id, {values}, is_current from results.{kind.table} join audit.runs using (run_id)
+        f"""select as_of, run_id, model_id, {values}, is_current from results.{kind.table} join audit.runs
+            using (run_id)
         where job = ? and {is_row} order by abs(as_of - ?), run_id desc limit {_MOST_HISTORY}""",
         [run.job, run.as_of],
     )
@@ -111,7 +113,7 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequ
             if len(rows.rows) > 1
             else []
         ),
-        Table(past.columns, sorted(past.rows, reverse=True), "History"),
+        Table(past.columns, sorted(map(tuple, past.rows), reverse=True), "History"),
         *kind.explain(cut, model.artifact, row),
         Table.of_facts(
             model_facts | {f"validation {name}": value for name, value in summary.validation.items()},

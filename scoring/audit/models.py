@@ -18,7 +18,8 @@ def models(workspace: Workspace, job: str | None = None) -> Table:
         if job and job not in names:
             raise unknown("job", job, sorted(names))
         return database.table(
-            """select model_id, job, cutoff, method, state, live_from, live_until, (validation ->> 'roc_auc')::double as roc_auc,
+            """select model_id, job, cutoff, method, state, live_from, live_until,
+                (validation ->> 'roc_auc')::double as roc_auc,
                 (validation ->> 'mse')::double as mse, coalesce(rejected_because, trained_because) as why
             from models where job = coalesce(?, job) order by model_id""",
             [job],
@@ -26,7 +27,10 @@ def models(workspace: Workspace, job: str | None = None) -> Table:
 
 
 def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep: bool = False) -> list[Table]:
-    """Compare the default with the paper's method and the baselines, on all that is known by a day. Nothing is stored."""
+    """Compare the default with the paper's method and the baselines, on all that is known by a day.
+
+    Nothing is stored.
+    """
     from scoring.engine.cut import Cut
     from scoring.engine.jobs import read_job
     from scoring.store import session

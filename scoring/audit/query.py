@@ -1,5 +1,6 @@
 """Read-only SQL on the published results or on the warehouse."""
 
+import glob
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -59,9 +60,12 @@ def _opened(workspace: Workspace, sql: str, warehouse: bool, as_of: date | None)
 
 def confine(database: Database, workspace: Workspace, *writable: Any) -> None:
     """A read-only database can still write other files, so it is shut off from all but its own."""
-    folders = [f"{folder}/" for folder in (workspace.history_folder, *writable)]
+    folders = [
+        f"{folder}/" for folder in (workspace.history_folder, glob.escape(str(workspace.history_folder)), *writable)
+    ]
     database.execute(
-        f"set allowed_directories = {literal(folders)}; set enable_external_access = false; set lock_configuration = true"
+        f"set allowed_directories = {literal(folders)}; set enable_external_access = false; "
+        "set lock_configuration = true"
     )
 
 
@@ -84,7 +88,10 @@ def explaining_errors() -> Iterator[None]:
     except duckdb.PermissionException:
         raise ScoringError("A query can read the workspace's tables, and no other files.") from None
     except duckdb.CatalogException as error:
-        hint = "Raw tables need --warehouse, and known.* and features.* need --as-of. `show tables` lists the published ones."
+        hint = (
+            "Raw tables need --warehouse, and known.* and features.* need --as-of. "
+            "`show tables` lists the published ones."
+        )
         raise ScoringError(f"The query failed: {error}\n{hint}") from None
     except duckdb.IOException as error:
         raise ScoringError(

@@ -17,7 +17,8 @@ def section(cut: ChurnCut, artifact: Json, scores: str) -> Section:
         warehouse.rows(f"select least(floor(probability * 10), 9)::integer, count(*) from {scores} group by 1")
     )
     reasons = warehouse.rows(
-        f"select main_reason, count(*) from {scores} where main_reason is not null group by 1 order by 2 desc, 1 limit 10"
+        f"select main_reason, count(*) from {scores} where main_reason is not null group by 1 "
+        "order by 2 desc, 1 limit 10"
     )
     spectra = [
         Line(name.upper(), range(1, len(values[:30]) + 1), (np.cumsum(values) / max(sum(values), 1e-12))[:30].tolist())

@@ -55,7 +55,8 @@ def compare(examples: Examples, threads: int) -> list[Table]:
         rows.append({"method": name, **with_intervals(predictions, _FIGURES, test.hashes)})
     split = "the later dates" if later is not None else "a stratified 40% of customers"
     note = (
-        f"Trained on {len(train.rows):,} rows and tested on {split}: {len(test.rows):,} rows with {test.rows.y.sum():,} leavers. "
+        f"Trained on {len(train.rows):,} rows and tested on {split}: {len(test.rows):,} rows with "
+        f"{test.rows.y.sum():,} leavers. "
         "Thresholds are tuned on training rows. In brackets, 95% bootstrap intervals. Lift is that of the top decile."
     )
     return [

@@ -62,7 +62,8 @@ def training_set(cut: ChurnCut) -> TrainingSet:
             f"{FEWEST_OF_EACH} of each. Load more labelled history, or check the label column."
         )
     frame = warehouse.arrow(
-        f"select {_LABEL} as y, {_WEIGHT}::double as weight, {_PERIOD} as period, {CUSTOMER_HASH} as hash from examples {_ORDER}"
+        f"select {_LABEL} as y, {_WEIGHT}::double as weight, {_PERIOD} as period, {CUSTOMER_HASH} as hash "
+        f"from examples {_ORDER}"
     )
     y, weight, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
     left_out = _left_out(cut, y, period, has_windows)
@@ -84,8 +85,10 @@ def _no_labels(cut: ChurnCut) -> str:
         )
     first = labels.snapshot_dates(cut)[0]
     return (
-        f"No labels are known yet on {cut.as_of}. A snapshot is labelled once its window has ended and outcomes cover all of "
-        f"it; the first runs from {first} to {cut.settings.outcome_horizon.after(first)}. Run for a later day, load older "
+        f"No labels are known yet on {cut.as_of}. A snapshot is labelled once its window has ended and outcomes cover "
+        "all of "
+        f"it; the first runs from {first} to {cut.settings.outcome_horizon.after(first)}. "
+        "Run for a later day, load older "
         "snapshots, or extend an outcome file's coverage with --date."
     )
 
@@ -96,7 +99,8 @@ def _class_counts(cut: ChurnCut, table: str) -> tuple[int, int]:
 
 def _label_windows(cut: ChurnCut, ended: Sequence[windows.Window]) -> None:
     cut.warehouse.execute(
-        f"create or replace temp table labelled (customer_id varchar, {_PERIOD} integer, {_LABEL} boolean, {_WEIGHT} double)"
+        f"create or replace temp table labelled (customer_id varchar, {_PERIOD} integer, {_LABEL} boolean, "
+        f"{_WEIGHT} double)"
     )
     for period, window in enumerate(ended):
         gone = labels.leavers(cut.at(window.start))
@@ -115,7 +119,8 @@ def _label_extracts(cut: ChurnCut, dates: Sequence[date]) -> None:
         select customer_id, list_position({literal(dates)}, max(outcome_date)) - 1 as {_PERIOD},
             arg_max(churned, outcome_date) as {_LABEL}, 1.0 as {_WEIGHT}
         from ({cut.known("outcomes", since=dates[0])})
-        semi join (select customer_id, snapshot_date as outcome_date from ({cut.known("customers")})) using (customer_id, outcome_date)
+        semi join (select customer_id, snapshot_date as outcome_date from ({cut.known("customers")}))
+            using (customer_id, outcome_date)
         where {is_in("outcome_date", dates)} and churned is not null
         group by customer_id""")
 

@@ -54,5 +54,6 @@ def campaign_weights(cut: ChurnCut, window: Window) -> str:
         )
     )
     return f"""
-        select customer_id, case when bool_and(is_holdout) then {1 / min(shares.values(), default=1)} else 0 end as weight
+        select customer_id, case when bool_and(is_holdout) then {1 / min(shares.values(), default=1)}
+            else 0 end as weight
         from results.churn_scores where {is_in("run_id", shares)} and label group by customer_id"""

@@ -48,7 +48,7 @@ class MIPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
         self.eigenvalues_ = values[::-1].clip(min=0)
         total = self.eigenvalues_.sum()
         self.cumulative_contribution_ = np.cumsum(self.eigenvalues_) / total if total else np.ones(len(values))
-        reaching = np.searchsorted(self.cumulative_contribution_, self.n_components - 1e-12) + 1
+        reaching = int(np.searchsorted(self.cumulative_contribution_, self.n_components - 1e-12)) + 1
         self.n_components_ = int(self.n_components if is_count else min(reaching, len(values)))
         kept = vectors.T[::-1][: self.n_components_]
         # An eigenvector's sign is arbitrary, so fix it.

@@ -12,6 +12,7 @@ from scoring.churn.model import ChurnModel
 from scoring.engine import classifiers, inputs
 from scoring.engine.kind import Model, Trained
 from scoring.errors import listed
+from scoring.learning.arrays import Json
 from scoring.learning.figures import Predictions, why_worse
 
 _IMPORTANCE_ROWS = 500
@@ -26,7 +27,7 @@ def train(cut: ChurnCut, live: Model | None) -> Trained:
     # Those who had left are never scored, so they are no yardstick for drift.
     usual = examples[(examples.period == examples.period.max()) & (data.has_windows | ~rows.y)]
     sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
-    artifact = classifiers.artifact(
+    artifact: Json = classifiers.artifact(
         model.to_json(),
         data.inputs,
         usual=np.column_stack([usual.rows.x, model.probability(usual.rows.x, usual.hashes)]),
@@ -54,7 +55,10 @@ def train(cut: ChurnCut, live: Model | None) -> Trained:
 
 
 def _why_worse(cut: ChurnCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
-    """Compare on validation rows dated after the live model's training rows. It scores its own customers out of fold."""
+    """Compare on validation rows dated after the live model's training rows.
+
+    It scores its own customers out of fold.
+    """
     if live.artifact["has_windows"] != data.has_windows:
         return None
     is_newer = np.array([day > date.fromisoformat(live.artifact["last_date"]) for day in data.dates])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import scoring
-from scoring.cli.options import DAY, ID, example, in_workspace, pairs
+from scoring.cli.options import ID, day, example, in_workspace, pairs
 from scoring.cli.output import print_table, say
 from scoring.errors import counted, listed
 from scoring.workspace import SOURCES, Workspace
@@ -22,7 +22,8 @@ def init(folder: str, timezone: str | None) -> None:
     """Make a workspace."""
     workspace = scoring.init(folder, timezone)
     say(
-        f"Made the workspace {workspace.path}, in {workspace.settings.timezone}. Next: scoring -w {shlex.quote(folder)} load customers FILE"
+        f"Made the workspace {workspace.path}, in {workspace.settings.timezone}. "
+        f"Next: scoring -w {shlex.quote(folder)} load customers FILE"
     )
 
 
@@ -35,7 +36,7 @@ def init(folder: str, timezone: str | None) -> None:
 )
 @click.argument("kind", type=click.Choice(SOURCES))
 @click.argument("files", metavar="FILE...", nargs=-1)
-@click.option("--date", type=DAY, help="The snapshot's date, or the last day that outcomes cover.")
+@click.option("--date", type=day, help="The snapshot's date, or the last day that outcomes cover.")
 @click.option("--col", "columns", metavar="ROLE=COLUMN", multiple=True, callback=pairs, help="Name a role's column.")
 @click.option("--replace", is_flag=True, help="Supersede earlier loads of the same dates.")
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and store nothing.")

@@ -11,23 +11,19 @@ import click
 from scoring.workspace import Workspace
 
 
-class _Day(click.ParamType):
-    name = "YYYY-MM-DD"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> date:
-        try:
-            return date.fromisoformat(value)
-        except ValueError:
-            self.fail(f"{value!r} is not a date such as 2025-01-31.", param, ctx)
+def day(text: str) -> date:
+    try:
+        return date.fromisoformat(text)
+    except ValueError:
+        raise click.BadParameter(f"{text!r} is not a date such as 2025-01-31.") from None
 
 
-DAY = _Day()
 ID = click.IntRange(0, 2**31 - 1)
 Command = Callable[..., None]
 
 
 def as_of(help_: str) -> Callable[[Command], Command]:
-    return click.option("--as-of", type=DAY, help=help_)
+    return click.option("--as-of", type=day, help=help_)
 
 
 def output_format(*formats: str) -> Callable[[Command], Command]:

@@ -10,7 +10,7 @@ import scoring
 from scoring.calendar import ranges
 from scoring.cells import shown
 from scoring.cli.loading import print_loaded
-from scoring.cli.options import DAY, ID, Command, as_of, example, in_workspace, output_format
+from scoring.cli.options import ID, Command, as_of, day, example, in_workspace, output_format
 from scoring.cli.output import print_rows, say
 from scoring.errors import ScoringError, listed
 from scoring.progress import log
@@ -70,8 +70,8 @@ def run(workspace: Workspace, **arguments: Any) -> None:
 
 
 @click.command(epilog=example("backfill purchase --from 2025-01-01 --to 2025-01-31 --dry-run"))
-@click.option("--from", "first", type=DAY, required=True, help="The first day.")
-@click.option("--to", "last", type=DAY, required=True, help="The last day, included.")
+@click.option("--from", "first", type=day, required=True, help="The first day.")
+@click.option("--to", "last", type=day, required=True, help="The last day, included.")
 @click.option("--dry-run", is_flag=True, help="Show the plan, and change nothing.")
 @_run_options
 @in_workspace
@@ -81,7 +81,7 @@ def backfill(workspace: Workspace, **arguments: Any) -> None:
 
 
 @click.command(epilog=example("-w /srv/scores nightly"))
-@click.option("--through", type=DAY, help="Catch up only to this day. Default: today.")
+@click.option("--through", type=day, help="Catch up only to this day. Default: today.")
 @in_workspace
 def nightly(workspace: Workspace, through: date | None) -> None:
     """Load the inbox, then score today and any recently missed days."""
@@ -90,7 +90,8 @@ def nightly(workspace: Workspace, through: date | None) -> None:
         print_loaded(loaded)
     for job, holes in night.older_holes.items():
         say(
-            f"{job} has no scores for {listed(ranges(holes))}. To fill them: scoring backfill {job} --from {holes[0]} --to {holes[-1]}"
+            f"{job} has no scores for {listed(ranges(holes))}. To fill them: scoring backfill {job} --from {holes[0]} "
+            f"--to {holes[-1]}"
         )
     if night.has_failed:
         raise ScoringError("\n".join(filter(None, [*night.inbox.refused, _failures(night.outcomes)])))
@@ -131,7 +132,7 @@ def models(workspace: Workspace, job: str | None, format_: str) -> None:
 
 @click.command(epilog=example("promote 12", "promote --release churn"))
 @click.argument("model_id", type=ID, required=False)
-@click.option("--from", "from_day", type=DAY, help="The first day to use it for. Default: the latest scored day.")
+@click.option("--from", "from_day", type=day, help="The first day to use it for. Default: the latest scored day.")
 @click.option("--release", metavar="JOB", help="Unpin the job's model, so that it is retrained again.")
 @in_workspace
 def promote(workspace: Workspace, model_id: int | None, from_day: date | None, release: str | None) -> None:
@@ -143,8 +144,8 @@ def promote(workspace: Workspace, model_id: int | None, from_day: date | None, r
             else f"{release} has no pinned model."
         )
     elif model_id is not None and not release:
-        job, day = scoring.promote(workspace, model_id, from_day)
-        say(f"Model {model_id} is pinned for {job} from {day}, until `scoring promote --release {job}`.")
-        say(f"Scores already made stay. To replace that day's: scoring run {job} --as-of {day} --restate")
+        job, first = scoring.promote(workspace, model_id, from_day)
+        say(f"Model {model_id} is pinned for {job} from {first}, until `scoring promote --release {job}`.")
+        say(f"Scores already made stay. To replace that day's: scoring run {job} --as-of {first} --restate")
     else:
         raise click.UsageError("Give a MODEL_ID, or else --release JOB.")

@@ -43,7 +43,8 @@ def check_scores(cut: Cut[Any]) -> tuple[list[Check], list[Metric]]:
     warehouse, kind = cut.warehouse, cut.job.kind
     key = names(kind.key)
     ((rows, unsound, hashes),) = warehouse.rows(f"""
-        select count(*), count(*) filter (({kind.sound_row} and {kind.key[0]} is not null) is not true), count(distinct hash({key}))
+        select count(*), count(*) filter (({kind.sound_row}
+            and {kind.key[0]} is not null) is not true), count(distinct hash({key}))
         from scores""")
     repeated = 0 if hashes == rows else rows - warehouse.count(f"(select distinct {key} from scores)")
     fix = f"Check sql/{cut.settings.features} and the job's `where`."

@@ -37,7 +37,7 @@ def connected(address: str) -> Iterator[Any]:
     try:
         _wait_for_a_worker(client)
         yield client
-    except (CancelledError, ConnectionError, distributed.KilledWorker, distributed.comm.CommClosedError) as error:
+    except (CancelledError, ConnectionError, distributed.KilledWorker, distributed.comm.core.CommClosedError) as error:
         raise TransientError(
             f"The Dask cluster at {address} was lost during the run ({type(error).__name__}). {_ADVICE}"
         ) from None

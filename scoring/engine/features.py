@@ -77,7 +77,8 @@ def narrow(cut: Cut[Any], condition: str) -> None:
 def is_separable(cut: Cut[Any]) -> bool:
     """After `define`, whether each customer's or user's features depend on their own rows alone.
 
-    Edited SQL is tried on two small groups, apart and together. If it compares people, splitting the work would change it.
+    Edited SQL is tried on two small groups, apart and together.
+    If it compares people, splitting the work would change it.
     """
     path, warehouse, kind = cut.settings.features, cut.warehouse, cut.job.kind
     if cut.job.sql[path] == bundled_files.bundled_sql(f"features/{kind.name}.sql"):

@@ -69,7 +69,9 @@ def from_json(saved: Sequence[Json]) -> list[Input]:
 
 
 def discover(database: Database, table: str, skip: Collection[str], ages_at: str) -> list[Input]:
-    """An input for each column of a training table that varies, in order of name, so that a file's order is no matter."""
+    """An input for each column of a training table that varies, in order of name,
+    so that a file's order is no matter.
+    """
     found = []
     for column, type_ in sorted(database.types(table).items(), key=lambda item: item[0].casefold()):
         if column not in skip and not column.startswith(" "):
@@ -99,7 +101,8 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
     # Amounts stay amounts although too many stray words made the column text.
     if database.value(
         f"select count(distinct try_cast(text as double)) > 20 and avg((try_cast(text as double) is not null "
-        f"and not regexp_matches(text, '^0[0-9]'))::integer) > 0.8 and count(try_cast(text as double)) < count(*) from {texts}"
+        "and not regexp_matches(text, '^0[0-9]'))::integer) > 0.8 and count(try_cast(text as double)) < count(*) "
+        f"from {texts}"
     ):
         return [Input(column, column, "number")]
     levels = database.column(

@@ -86,7 +86,8 @@ def read_job(workspace: Workspace, name: str) -> Job[Any]:
     file, values = files[name], read_toml(files[name])
     if values.get("kind") not in tuple(SCORE_TABLES):
         raise ScoringError(
-            f"{file} has wrong settings:\n  kind = {values.get('kind')!r}: should be {listed(map(repr, SCORE_TABLES), 'or')}."
+            f"{file} has wrong settings:\n  kind = {values.get('kind')!r}: should be "
+            f"{listed(map(repr, SCORE_TABLES), 'or')}."
         )
     kind = kind_named(values["kind"])
     settings = validated(kind.settings_type, values, file)

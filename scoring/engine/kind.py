@@ -109,7 +109,9 @@ class JobKind(ABC, Generic[S]):
 
     @abstractmethod
     def training_data(self, cut: "Cut[S]") -> dict[str, str]:
-        """A fingerprint of each part of the training data. A changed part is a correction; a further one is new data."""
+        """A fingerprint of each part of the training data. A changed part is a correction;
+        a further one is new data.
+        """
 
     @abstractmethod
     def train(self, cut: "Cut[S]", live: Model | None) -> Trained:

@@ -18,7 +18,9 @@ from scoring.workspace import Workspace
 
 @dataclass(frozen=True)
 class Choice:
-    """A model to use, a reason to train, or both: a scheduled retrain, which falls back on that model if it is worse."""
+    """A model to use, a reason to train, or both: a scheduled retrain,
+    which falls back on that model if it is worse.
+    """
 
     model_id: int | None
     train_because: str | None = None
@@ -61,7 +63,8 @@ def _judge(cut: Cut[Any], model: Any) -> Choice:
 
 def fit(cut: Cut[Any], because: str, live: Model | None) -> Trained:
     log.info("%s %s: training, as %s.", cut.job.name, cut.as_of, because)
-    # Linear algebra on one thread gives the same bits on any number of cores. The limit holds for libraries already loaded.
+    # Linear algebra on one thread gives the same bits on any number of cores.
+    # The limit holds for libraries already loaded.
     import scipy.linalg  # noqa: F401
 
     with working(f"Training {cut.job.name}"), threadpool_limits(1, user_api="blas"):

@@ -89,7 +89,10 @@ def run_job(warehouse: Warehouse, name: str, as_of: date, request: Request) -> O
                 current.run_id,
             )
         if not request.restate:
-            message = f"already scored by run {current.run_id}; its {listed(changed)} changed since, and --restate would replace the scores"
+            message = (
+                f"already scored by run {current.run_id}; its {listed(changed)} changed since, "
+                "and --restate would replace the scores"
+            )
             return Outcome(name, as_of, "outdated", message, current.run_id)
     if request.dry_run:
         return Outcome(name, as_of, "planned", f"would restate run {current.run_id}" if current else "would be scored")
@@ -189,7 +192,8 @@ class _Run:
         with warehouse.transaction():
             model_id = self._register(trained, training_data)
             count = warehouse.value(
-                f"insert into results.{kind.table} by name select {self.run_id} as run_id, * from ({scores.stored_rows(kept)})"
+                f"insert into results.{kind.table} by name select {self.run_id} as run_id, * "
+                f"from ({scores.stored_rows(kept)})"
             )
             for table in summaries:
                 warehouse.execute(

@@ -27,7 +27,8 @@ def compute(cut: Cut[Any], artifact: Json) -> tuple[Scored, list[tuple[str, str]
             f"arg_max_null({name(column)}, ({source.order}, {names(columns)})) as {name(column)}" for column in columns
         )
         cut.warehouse.execute(
-            f"create or replace temp table kept as select {names(source.key)}, {newest} from ({source.query}) group by all"
+            f"create or replace temp table kept as select {names(source.key)}, {newest} from ({source.query}) "
+            "group by all"
         )
         own = ", ".join(f"kept.{name(column)}" for column in columns)
         query = f"select new.*, {own} from ({query}) as new left join kept on {same_key(source.key, 'new', 'kept')}"

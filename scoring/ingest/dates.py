@@ -41,7 +41,10 @@ WRITTEN_DATE = "|".join([*_WRITTEN, DAY_AND_MONTH])
 NO_YEAR = "|".join(_NO_YEAR)
 DIGIT_DATE = "|".join(_DIGITS)
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|[+-]\d\d(:?\d\d)?)?)?"
-_CLOCK_PARTS = r"^[t ,_]*(?:(\d{1,2})(?:[:时](\d\d)?)?(?:[:分](\d\d(?:[.,]\d+)?)?秒?)?)? ?([ap]m)? ?(z|utc|gmt)? ?(?:([+-])(\d\d?):?(\d\d)?)?$"
+_CLOCK_PARTS = (
+    r"^[t ,_]*(?:(\d{1,2})(?:[:时](\d\d)?)?(?:[:分](\d\d(?:[.,]\d+)?)?秒?)?)? ?([ap]m)? ?(z|utc|gmt)? "
+    r"?(?:([+-])(\d\d?):?(\d\d)?)?$"
+)
 
 
 def plain(text: str) -> str:
@@ -64,14 +67,19 @@ def with_year(text: str, year: int | None) -> str:
 
 def from_unix(number: str) -> str:
     """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size."""
-    micros = f"""case when abs({number}) < 1e10 then {number} * 1000000 when abs({number}) between 1e11 and 1e13 then {number} * 1000
-        when abs({number}) between 1e14 and 1e16 then {number} when abs({number}) between 1e17 and 9e18 then {number} / 1000 end"""
+    micros = f"""case when abs({number}) < 1e10 then {number} * 1000000 when abs({number}) between 1e11
+        and 1e13 then {number} * 1000
+        when abs({number}) between 1e14 and 1e16 then {number} when abs({number}) between 1e17 and 9e18 then {number} /
+            1000 end"""
     return f"make_timestamptz(({micros})::bigint)"
 
 
 def from_serial(number: str) -> str:
     """A spreadsheet's count of days, to the second."""
-    return f"case when {number} between 1 and 2958465 then (timestamp '1899-12-30' + to_seconds(round({number} * 86400)))::timestamptz end"
+    return (
+        f"case when {number} between 1 and 2958465 then (timestamp '1899-12-30' + to_seconds(round({number} * "
+        "86400)))::timestamptz end"
+    )
 
 
 def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str:
@@ -96,20 +104,25 @@ def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str
         local as (
             select
                 *,
-                written_year + case when written_year >= 100 then 0 when written_year < 50 then 2000 else 1900 end as year,
+                written_year + case when written_year >= 100 then 0 when written_year < 50 then 2000
+                    else 1900 end as year,
                 try_cast(year || '-' || month || '-' || coalesce(nullif(part[3], ''), '1') as date) as day,
                 coalesce(try_cast(clock.hour as integer), 0) as written_hour,
-                case clock.half when 'am' then written_hour % 12 when 'pm' then written_hour % 12 + 12 else written_hour end as hour,
+                case clock.half when 'am' then written_hour % 12 when 'pm' then written_hour % 12 + 12
+                    else written_hour end as hour,
                 case when part[3] = '' then last_day(day) else day end + try_cast(
-                    hour || ':' || lpad(clock.minute, 2, '0') || ':' || coalesce(nullif(replace(clock.second, ',', '.'), ''), '00') as time
+                    hour || ':' || lpad(clock.minute, 2, '0') || ':' || coalesce(nullif(replace(clock.second, ',', '.'),
+                        ''), '00') as time
                 ) as local_time,
-                coalesce(try_cast(clock.zone_hours as integer), 0) * 60 + coalesce(try_cast(clock.zone_minutes as integer), 0) as zone_offset
+                coalesce(try_cast(clock.zone_hours as integer),
+                    0) * 60 + coalesce(try_cast(clock.zone_minutes as integer), 0) as zone_offset
             from parts
         )
         select text, case
             when part is null then {from_number}
             when not regexp_matches(part[4], {literal(_CLOCK_PARTS)}) then null
             when clock.utc = '' and clock.sign = '' then local_time::timestamptz
-            else timezone('UTC', local_time - to_minutes(case clock.sign when '-' then -zone_offset else zone_offset end))
+            else timezone('UTC', local_time - to_minutes(case clock.sign when '-' then -zone_offset
+                else zone_offset end))
         end as moment
         from local"""

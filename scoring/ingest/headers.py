@@ -26,7 +26,8 @@ _USUAL = {
     "outcomes": {
         "id": _CUSTOMER_ID,
         "label": _LABEL,
-        "date": """outcome_date churn_date churned_at churned_on left_on left_at left_date leave_date exit_date cancel_date
+        "date": """outcome_date churn_date churned_at churned_on left_on left_at left_date leave_date exit_date
+            cancel_date
             cancellation_date cancelled_at cancelled_on termination_date end_date churn_month year_month period date
             流失日期 离网日期 年月 日期""",
         "year": _YEAR,

@@ -52,7 +52,8 @@ def screen(draft: Draft, shape: Shape) -> Counts:
     )
     if faulty:
         warehouse.execute(
-            f"insert into set_aside select line, '{BAD_ROW}', fault, {draft.sheet.row_text} from judged where skip is null and fault is not null"
+            f"insert into set_aside select line, '{BAD_ROW}', fault, {draft.sheet.row_text} from judged "
+            "where skip is null and fault is not null"
         )
     # Most files are clean, and then nothing needs filtering again.
     sound_rows = "judged where skip is null and fault is null" if faulty or skipped else shaped
@@ -74,7 +75,8 @@ def _set_repeats_aside(draft: Draft, key: Sequence[str], sound_rows: str) -> int
     """Keep the first row with each key."""
     warehouse, columns = draft.warehouse, names(key)
     warehouse.execute(
-        f"create or replace temp table repeated_keys as select hash({columns}) as key_hash from accepted group by 1 having count(*) > 1"
+        f"create or replace temp table repeated_keys as select hash({columns}) as key_hash from accepted group by 1 "
+        "having count(*) > 1"
     )
     if not warehouse.count("repeated_keys"):
         return 0
@@ -84,7 +86,8 @@ def _set_repeats_aside(draft: Draft, key: Sequence[str], sound_rows: str) -> int
         from accepted where hash({columns}) in (from repeated_keys)
         qualify line > first_line""")
     warehouse.execute(
-        f"insert into set_aside select line, '{BAD_ROW}', 'repeats the key of line ' || first_line, content from repeats"
+        f"insert into set_aside select line, '{BAD_ROW}', 'repeats the key of line ' || first_line, content "
+        "from repeats"
     )
     warehouse.execute(f"""
         create or replace temp view accepted as from (from {sound_rows})
@@ -96,10 +99,12 @@ def _refuse_too_many(draft: Draft, bad: int, others: int) -> None:
     share = draft.warehouse.workspace.settings.max_bad_row_share
     if bad > max(1, share * (bad + others)) or (bad and not others):
         examples = draft.warehouse.column(
-            f"select 'line ' || line || ': ' || reason from set_aside where treatment = '{BAD_ROW}' order by line limit 5"
+            f"select 'line ' || line || ': ' || reason from set_aside where treatment = '{BAD_ROW}' "
+            "order by line limit 5"
         )
         raise ScoringError(
-            f"{bad:,} of its {counted(bad + others, 'row')} are bad, more than the {share:.1%} that max_bad_row_share allows. "
+            f"{bad:,} of its {counted(bad + others, 'row')} are bad, more than the {share:.1%} that max_bad_row_share "
+            "allows. "
             "Correct them, or check the roles with --col.\n  " + "\n  ".join(examples)
         )
 

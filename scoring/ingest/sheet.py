@@ -61,7 +61,8 @@ class Sheet:
         is_empty = " and ".join(f"{self._cleaned(column)} is null" for column in self._columns[:2])
         others = ", ".join(map(self._cleaned, self._columns))
         self.database.execute(
-            f"create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)} where {is_empty}"
+            f"create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)} "
+            f"where {is_empty}"
         )
         if self.database.count("excluded_lines"):
             self.database.execute(f"""
@@ -88,7 +89,10 @@ class Sheet:
     def value_counts(self, cell: str) -> str:
         """A query for a column's values, as `text` and `row_count`. Each spelling is cleaned once, not on every row."""
         written = f"select {cell}, count(*) as row_count from {self._rows} group by {cell}"
-        return f"select {self._cleaned(cell)} as text, sum(row_count) as row_count from ({written}) where text is not null group by text"
+        return (
+            f"select {self._cleaned(cell)} as text, sum(row_count) as row_count from ({written}) "
+            "where text is not null group by text"
+        )
 
     def cell(self, name: str) -> str:
         return f"c{self.header.index(name)}"

@@ -48,7 +48,10 @@ def text_value(text: str) -> str:
 
 
 def yes_no_value(text: str) -> str:
-    return f"case when {is_in(word(text), (*YES, '1', '1.0'))} then true when {is_in(word(text), (*NO, '0', '0.0'))} then false end"
+    return (
+        f"case when {is_in(word(text), (*YES, '1', '1.0'))} then true "
+        f"when {is_in(word(text), (*NO, '0', '0.0'))} then false end"
+    )
 
 
 def bare_number(text: str) -> str:
@@ -72,5 +75,8 @@ def number_value(text: str, decimal: str, *, scales_percent: bool) -> str:
     digits = f"case {' '.join(readings if decimal == '.' else readings[::-1])} end"
     if scales_percent:
         # By the exponent, so that 12.3% is exactly the 0.123 that a workbook would hold.
-        digits += f" || case when regexp_matches({text}, '[%％]') then 'e-2' when contains({text}, '‰') then 'e-3' else '' end"
+        digits += (
+            f" || case when regexp_matches({text}, '[%％]') then 'e-2' when contains({text}, '‰') then 'e-3' "
+            "else '' end"
+        )
     return f"coalesce({finite(f'try_cast({digits} as double)')}, ({yes_no_value(text)})::double)"

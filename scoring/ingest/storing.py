@@ -40,7 +40,8 @@ def store(draft: Draft, shape: Shape, own: Sequence[OwnColumn], coverage: Covera
     key = known.EVENT_KEY.split(", ")
     warehouse.execute(f"""
         create or replace temp table compared as
-        select new.*, row_number() over (partition by {", ".join(f"new.{column}" for column in key)}) <= coalesce(held.copies, 0) as " is held"
+        select new.*, row_number() over (partition by {", ".join(f"new.{column}" for column in key)}) <=
+            coalesce(held.copies, 0) as " is held"
         from ({rows}) as new left join held on {same_key(key, "new", "held")}""")
     for table, test in zip(tables, ('not " is held"', '" is held"'), strict=True):
         warehouse.execute(

@@ -58,7 +58,10 @@ class Values:
     def _profiles(self) -> dict[str, Profile]:
         """All columns in one query, which is far cheaper to plan than one for each."""
         cells = [self._sheet.cell(name) for name in self._judged]
-        sample = f"unpivot (select {', '.join(cells)} from cells limit {_SAMPLE_ROWS}) on columns(*) into name cell value text"
+        sample = (
+            f"unpivot (select {', '.join(cells)} from cells limit {_SAMPLE_ROWS}) "
+            "on columns(*) into name cell value text"
+        )
         profiles = self._profile(f"select cell, text, count(*) as row_count from ({sample}) group by all")
         # A sample that is plainly text settles it, since text holds whatever comes later.
         open_cells = [cell for cell in cells if profiles[cell].counts["other"] <= _SAMPLE_ROWS / 2]
@@ -212,7 +215,8 @@ def _forms_query(counted: str, year: int | None) -> str:
                 when {matches("bare", _THREE_AFTER.format("[.]"))} then '1.234'
                 when is_plain then 'point'
                 when {matches("bare", _THREE_AFTER.format(","))} then '1,234'
-                when {matches("bare", spellings.POINT_NUMBER)} and {matches("bare", spellings.COMMA_NUMBER)} then 'whole'
+                when {matches("bare", spellings.POINT_NUMBER)} and {matches("bare", spellings.COMMA_NUMBER)} then
+                    'whole'
                 when {matches("bare", spellings.POINT_NUMBER)} then 'point'
                 when {matches("bare", spellings.COMMA_NUMBER)} then 'comma'
                 when {spellings.is_blank("text")} then 'blank'

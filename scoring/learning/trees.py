@@ -48,7 +48,7 @@ class Trees:
     @cached_property
     def _booster(self) -> xgboost.Booster:
         booster = xgboost.Booster(model_file=bytearray(json.dumps(self.saved).encode()))
-        booster.set_param("nthread", 1)
+        booster.set_param({"nthread": 1})
         return booster
 
     def margin(self, x: Array) -> Array:

@@ -37,7 +37,10 @@ def origins(panel: Panel, count: int, fewest_years: int = FEWEST_YEARS) -> list[
 
 
 def errors(rows: pd.DataFrame) -> dict[str, float]:
-    """From rows with `actual`, `rate`, its bounds and `level`. The interval score is width plus a penalty for misses."""
+    """From rows with `actual`, `rate`, its bounds and `level`.
+
+    The interval score is width plus a penalty for misses.
+    """
     miss, width = rows.rate - rows.actual, rows.rate_upper - rows.rate_lower
     outside = (rows.rate_lower - rows.actual).clip(lower=0) + (rows.actual - rows.rate_upper).clip(lower=0)
     found = {

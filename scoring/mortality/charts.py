@@ -18,17 +18,20 @@ def section(cut: MortalityCut, scores: str) -> Section:
         from {scores}
         group by region, sex, age_group, level
         -- Past the limit, every region keeps its first series.
-        qualify dense_rank() over (partition by region order by sex, age_group) <= greatest(1, {_MOST_FANS} // count(distinct region) over ())
+        qualify dense_rank() over (partition by region order by sex, age_group) <= greatest(1,
+            {_MOST_FANS} // count(distinct region) over ())
             and dense_rank() over (order by region) <= {_MOST_FANS}
         order by region, sex, try_cast(regexp_extract(age_group, '[0-9]+') as integer), age_group, level desc""")
     observed = {
         label: (years[-_SHOWN_YEARS:], rates[-_SHOWN_YEARS:])
         for label, years, rates in warehouse.rows(
-            f"select {_LABEL}, list(year order by year), list(rate order by year) from ({cut.known('mortality')}) group by all"
+            f"select {_LABEL}, list(year order by year), list(rate order by year) from ({cut.known('mortality')}) "
+            "group by all"
         )
     }
     dispersion = warehouse.rows(
-        f"select year, coefficient_of_variation, theil_index from results.mortality_dispersion where run_id = {run} order by 1"
+        f"select year, coefficient_of_variation, theil_index from results.mortality_dispersion where run_id = {run} "
+        "order by 1"
     )
     years = [row[0] for row in dispersion]
     charts: list[Chart] = [
@@ -55,7 +58,8 @@ def section(cut: MortalityCut, scores: str) -> Section:
         f"select count(distinct region), max(year), max(level) from {scores}"
     )
     highest = warehouse.rows(f"""
-        select region, relative_rate, basis, year from results.mortality_pricing where run_id = {run} and year >= {cut.as_of.year}
+        select region, relative_rate, basis, year from results.mortality_pricing where run_id = {run}
+            and year >= {cut.as_of.year}
         order by year, relative_rate desc limit 1""")
     detail = "".join(
         f"For {year}, {region} is highest, {ratio - 1:.0%} above all regions together ({basis})."

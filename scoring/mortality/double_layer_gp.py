@@ -34,7 +34,8 @@ class DoubleLayerGP(RegressorMixin, BaseEstimator):
 
     Parameters
     ----------
-    kernels : list of scikit-learn kernels, one for each base GP. By default RBF, Matérn and rational quadratic, with noise.
+    kernels : list of scikit-learn kernels, one for each base GP.
+    By default RBF, Matérn and rational quadratic, with noise.
     second_kernel : the kernel of the second layer.
     optimize : whether to fit the kernels' parameters, or take them as given.
 

@@ -70,7 +70,7 @@ def compare(panel: Panel, horizon: int, history_years: int) -> list[Table]:
 def _as_forecast(baseline: Baseline) -> Callable[[Panel, int], Forecast]:
     def forecast(panel: Panel, last_year: int) -> Forecast:
         current = panel.series(~np.isnan(panel.rate[:, -1]))
-        mean, variance = baseline(current.log_rate, last_year - panel.years[-1])
+        mean, variance = baseline(current.log_rate, int(last_year - panel.years[-1]))
         # A baseline's own variance already holds the chance in a count of deaths.
         return Forecast(
             replace(current, size=np.full(current.size.shape, np.nan)), panel.years[-1] + 1, mean, variance, {}

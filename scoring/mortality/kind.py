@@ -47,11 +47,15 @@ class Mortality(JobKind[MortalitySettings]):
         )
         if not regions:
             raise ScoringError(
-                f"There are no mortality rates for years before {cut.as_of.year}. Load some with `scoring load mortality`."
+                f"There are no mortality rates for years before {cut.as_of.year}. "
+                "Load some with `scoring load mortality`."
             )
         newest, limit = max(regions), cut.settings.max_age_years
         age = cut.as_of.year - newest
-        seen = f"The newest mortality year is {newest} (to {newest}-12-31), {counted(age, 'year')} back; the limit is {limit}."
+        seen = (
+            f"The newest mortality year is {newest} (to {newest}-12-31), {counted(age, 'year')} back; "
+            f"the limit is {limit}."
+        )
         checks = [Check("freshness", age <= limit, seen, "Load later years, or raise max_age_years.")]
         # Forecasts go on for regions that a cut-off file lacks, so the count of result rows would not show it.
         if before := max((year for year in regions if year < newest), default=None):
@@ -102,7 +106,10 @@ class Mortality(JobKind[MortalitySettings]):
             if found.skipped
             else "None was skipped."
         )
-        query = "select * replace (region::varchar as region, sex::varchar as sex, age_group::varchar as age_group) from forecasts"
+        query = (
+            "select * replace (region::varchar as region, sex::varchar as sex, age_group::varchar as age_group) "
+            "from forecasts"
+        )
         return Scored(query, [Check("skipped_series", not found.skipped, seen, is_warning=True)])
 
     def source_rows(self, cut: MortalityCut) -> SourceRows:
@@ -112,7 +119,8 @@ class Mortality(JobKind[MortalitySettings]):
         cut.expose()
         # Nightly runs repeat one forecast until the model changes, so each model's first run stands for the rest.
         first_runs = cut.warehouse.column(
-            "select arg_min(run_id, as_of) from audit.runs where job = ? and is_current and as_of < ? and pruned_at is null group by model_id",
+            "select arg_min(run_id, as_of) from audit.runs where job = ? and is_current and as_of < ? "
+            "and pruned_at is null group by model_id",
             [cut.job.name, cut.as_of],
         )
         cut.warehouse.execute(f"""
@@ -138,7 +146,8 @@ class Mortality(JobKind[MortalitySettings]):
             return {}
         rows = cut.warehouse.frame(f"""
             select run_id, old.year, level, old.rate, rate_lower, rate_upper, new.rate as actual
-            from results.mortality_forecasts as old join ({cut.known("mortality")}) as new on {same_key((*_SERIES, "year"), "old", "new")}
+            from results.mortality_forecasts as old join ({cut.known("mortality")}) as new
+                on {same_key((*_SERIES, "year"), "old", "new")}
             where {is_in("run_id", due)}
             qualify level = max(level) over (partition by run_id)""")
         return {
@@ -179,7 +188,8 @@ class Mortality(JobKind[MortalitySettings]):
             if peer >= 0
         ]
         observed = cut.warehouse.table(
-            f"select year, rate, deaths, exposure from features where {_is_series(row)} and year >= {panel.years[0]} order by year"
+            f"select year, rate, deaths, exposure from features where {_is_series(row)} and year >= {panel.years[0]} "
+            "order by year"
         )
         return [
             observed.titled("Inputs: the observed rates"),
@@ -193,7 +203,8 @@ class Mortality(JobKind[MortalitySettings]):
 
     def source_loads(self, cut: MortalityCut, row: dict[str, Any]) -> list[int]:
         return cut.warehouse.column(
-            f"select distinct load_id from ({known.mortality_rows(cut.warehouse, cut.loads, cut.as_of)}) where {_is_series(row)}"
+            f"select distinct load_id from ({known.mortality_rows(cut.warehouse, cut.loads, cut.as_of)}) "
+            f"where {_is_series(row)}"
         )
 
     def evaluate(self, cut: MortalityCut, sweep: bool) -> list[Table]:

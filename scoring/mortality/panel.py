@@ -46,7 +46,7 @@ class Panel:
         """The years up to `last_year`, with the series that have any value in them."""
         chosen = (self.years <= last_year) & (self.years > last_year - length)
         cut = replace(self, years=self.years[chosen], rate=self.rate[:, chosen], size=self.size[:, chosen])
-        return cut.series(~np.isnan(cut.rate).all(axis=1))
+        return cut.series(np.count_nonzero(~np.isnan(cut.rate), axis=1) > 0)
 
     @property
     def group(self) -> Array:
@@ -74,7 +74,7 @@ class Panel:
     def chance_variance(self) -> Array:
         """The variance that the chance count of deaths alone gives a log rate: one over the deaths to be expected."""
         rate = pd.DataFrame(self.rate.T).rolling(5, min_periods=1).mean().to_numpy().T
-        return np.nan_to_num(1 / np.maximum(rate * self.size, 1))
+        return np.asarray(np.nan_to_num(1 / np.maximum(rate * self.size, 1)))
 
     def at_last(self, values: Array) -> Array:
         return np.asarray(values[np.arange(len(self)), self.last_position])

@@ -145,7 +145,9 @@ class PanelModel:
 
     @classmethod
     def fit(cls, panel: Panel) -> "PanelModel":
-        """A GP with the bases' average as its prior mean, a linear kernel on their leans, and an effect for each year."""
+        """A GP with the bases' average as its prior mean, a linear kernel on their leans,
+        and an effect for each year.
+        """
         cases = Bases(panel).backtest()
         precision, evidence = np.eye(len(BASES)) / _LAYER_TWO_PRIOR**2, np.zeros(len(BASES))
         for _, leans, misses in cases:

@@ -26,7 +26,8 @@ def read_series(cut: MortalityCut) -> Series:
     features.define(cut)
     with features.explaining_errors(cut):
         frame = cut.warehouse.frame("""
-            select region::varchar as region, sex::varchar as sex, age_group::varchar as age_group, year::integer as year,
+            select region::varchar as region, sex::varchar as sex, age_group::varchar as age_group,
+                year::integer as year,
                 rate::double as rate, deaths::double as deaths, exposure::double as exposure
             from features where rate is not null""")
     if (
@@ -39,7 +40,8 @@ def read_series(cut: MortalityCut) -> Series:
         )
     if frame.year.nunique() < FEWEST_YEARS:
         raise ScoringError(
-            f"There is too little to train on: {counted(frame.year.nunique(), 'year')} of rates before {cut.as_of.year}, and at least "
+            f"There is too little to train on: {counted(frame.year.nunique(), 'year')} of rates before "
+            f"{cut.as_of.year}, and at least "
             f"{FEWEST_YEARS} are needed. Load earlier years."
         )
     panel, settings = Panel.of(frame), cut.settings

@@ -83,8 +83,7 @@ def erase(
 
 
 def _distinctive(people: People) -> list[str]:
-    """The ids that mean this person wherever they stand. A short number could be anyone's age or balance."""
-    return [id_ for ids in people.values() for id_ in ids if len(id_) >= erased.DISTINCTIVE_LENGTH]
+    return erased.distinctive(id_ for ids in people.values() for id_ in ids)
 
 
 def _scrub_inbox(warehouse: Warehouse, people: People) -> tuple[list[Path], list[Path]]:
@@ -106,7 +105,8 @@ def _remove_and_record(warehouse: Warehouse, people: People, rows: Mapping[str, 
     for table, column in (("churn_scores", "customer_id"), ("purchase_scores", "user_id")):
         warehouse.execute(f"""
             update audit.runs set erased_count = erased_count + gone.count
-            from (select run_id, count(*) as count from results.{table} where {is_in(column, people.get(column, ()))} group by 1) as gone
+            from (select run_id, count(*) as count from results.{table} where {is_in(column, people.get(column, ()))}
+            group by 1) as gone
             where gone.run_id = runs.run_id""")
     _remove(warehouse, people)
     for column, ids in people.items():
@@ -121,7 +121,8 @@ def _remove(warehouse: Warehouse, people: People) -> None:
             warehouse.execute(f"delete from {table} where {is_in(column, ids)}")
         kinds = [kind for kind, own in ID_COLUMNS.items() if own == column]
         warehouse.execute(
-            f"delete from raw.set_aside where regexp_matches(content, ?) and load_id in (select load_id from audit.loads where {is_in('kind', kinds)})",
+            "delete from raw.set_aside where regexp_matches(content, ?) and load_id in (select load_id "
+            f"from audit.loads where {is_in('kind', kinds)})",
             [erased.mention_pattern(ids)],
         )
     if ids := _distinctive(people):
@@ -148,12 +149,14 @@ def _blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
             )
     for table in SCORE_TABLES.values():
         warehouse.execute(
-            f"update results.{table} set kept = [{without('text')} for text in kept] where regexp_matches(kept::varchar, {pattern})"
+            f"update results.{table} set kept = [{without('text')} for text in kept] "
+            f"where regexp_matches(kept::varchar, {pattern})"
         )
     for number, id_ in enumerate(ids):
         level, stand_in = f'"{id_.lower()}"', f'"erased {number} {warehouse.count("audit.runs")}"'
         warehouse.execute(
-            "update audit.models set artifact = replace(artifact, $1, $2) where kind = 'churn' and contains(artifact ->> 'inputs', $1)",
+            "update audit.models set artifact = replace(artifact, $1, $2) where kind = 'churn' "
+            "and contains(artifact ->> 'inputs', $1)",
             [level, stand_in],
         )
 

@@ -28,7 +28,8 @@ def scrub_file(warehouse: Warehouse, file: Path, kind: str, ids: Sequence[str]) 
     id_role = "user" if kind == "events" else "id"
     mapped = {load.mapping["roles"].get(id_role) or "" for load in Loads.current(warehouse).every if load.kind == kind}
     with tempfile.TemporaryDirectory(dir=warehouse.workspace.scratch) as name:
-        folder, cleaned, has_changed, is_plain = Path(name), [], False, False
+        folder, has_changed, is_plain = Path(name), False, False
+        cleaned: list[Path] = []
         reading = Reading(warehouse, folder, LoadOptions(), headers.Vocabulary(kind, mapped))
         for _, member in files.unpacked(file, folder):
             for separator, rows in _tables(member, reading):
@@ -77,7 +78,7 @@ class _Scrubber:
     def __init__(self, kind: str, id_role: str, mapped: set[str], ids: Sequence[str]) -> None:
         self._kind, self._id_role, self._mapped = kind, id_role, mapped
         self._ids = {spelling for id_ in ids for spelling in (id_, f"{id_}.0")}
-        distinctive = [id_ for id_ in ids if len(id_) >= erased.DISTINCTIVE_LENGTH]
+        distinctive = erased.distinctive(ids)
         self._mention = re.compile(erased.mention_pattern(distinctive)) if distinctive else None
         self.has_changed = False
 

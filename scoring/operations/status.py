@@ -98,7 +98,8 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
     name, run_id, as_of = head["job"], head["run_id"] or 0, head["as_of"]
     job = JobStatus(name, scored_through=as_of)
     runs = database.table(
-        f"select run_id, as_of, status, row_count, error, data_through from runs where run_id in ({run_id}, {head['last_run_id']}) order by run_id"
+        "select run_id, as_of, status, row_count, error, data_through from runs "
+        f"where run_id in ({run_id}, {head['last_run_id']}) order by run_id"
     ).records()
     job.last_run, job.data_through = runs[-1], runs[-1]["data_through"] or runs[0]["data_through"]
     models = database.table(
@@ -116,24 +117,28 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
     if runs[-1]["status"] != "succeeded":
         job.state = "failing"
         job.alerts.append(
-            f"The run for {runs[-1]['as_of']} {'failed' if runs[-1]['status'] == 'failed' else 'was interrupted'}: {runs[-1]['error']}"
+            f"The run for {runs[-1]['as_of']} {'failed' if runs[-1]['status'] == 'failed' else 'was interrupted'}: "
+            f"{runs[-1]['error']}"
         )
     elif (today - as_of).days > limit:
         job.state = "stale"
         job.alerts.append(
-            f"Its latest scores are for {as_of}, {counted((today - as_of).days, 'day')} ago. Is the nightly run scheduled?"
+            f"Its latest scores are for {as_of}, {counted((today - as_of).days, 'day')} ago. "
+            "Is the nightly run scheduled?"
         )
     else:
         job.state = "ok"
     if head["gap_count"]:
         job.gaps = calendar.ranges(database.column("select as_of from gaps where job = ?", [name]))
         job.alerts.append(
-            f"No scores for {listed(job.gaps[::-1], most=4)}. The table `gaps` has the causes; `scoring backfill` fills them."
+            f"No scores for {listed(job.gaps[::-1], most=4)}. The table `gaps` has the causes; "
+            "`scoring backfill` fills them."
         )
     if models and models[0]["state"] == "rejected":
         job.alerts.append(f"The retrained model {models[0]['model_id']} was rejected. {models[0]['rejected_because']}")
     job.alerts += database.column(
-        f"select seen || coalesce(' Accepted: ' || accepted_because, '') from checks where run_id = {run_id} and not passed"
+        f"select seen || coalesce(' Accepted: ' || accepted_because, '') from checks where run_id = {run_id} "
+        "and not passed"
     )
     if head["measured_run_id"]:
         job.alerts += _performance_alerts(database, head["measured_run_id"])

@@ -67,7 +67,8 @@ def prune(workspace: Workspace, retention_days: int | None = None, *, dry_run: b
     with session.locked(workspace, "prune"):
         with Warehouse(workspace, read_only=dry_run) as warehouse:
             plan = warehouse.table(
-                f"""select job, count(*) as runs, min(as_of) as first_day, max(as_of) as last_day, sum(row_count - erased_count) as rows
+                f"""select job, count(*) as runs, min(as_of) as first_day, max(as_of) as last_day,
+                    sum(row_count - erased_count) as rows
                 from {old} group by job order by job""",
                 [before],
             )

@@ -11,7 +11,8 @@ _STEPS = {"view_count": "Views", "favourite_count": "Favourites", "cart_count": 
 def section(cut: PurchaseCut, artifact: Json, scores: str) -> Section:
     warehouse = cut.warehouse
     ((total, labelled, users, expected),) = warehouse.rows(
-        f"select count(*), count(*) filter (label), count(distinct user_id) filter (label), sum(probability) from {scores}"
+        "select count(*), count(*) filter (label), count(distinct user_id) filter (label), sum(probability) "
+        f"from {scores}"
     )
     funnel = warehouse.table(
         f"from results.purchase_funnel where run_id = (select any_value(run_id) from {scores}) order by day"

@@ -38,7 +38,8 @@ class Log:
         quarters: dict[date, list[int]] = {}
         for day, quarter, count in cut.warehouse.rows(f"""
             select moment::date, hour(moment) * 4 + minute(moment) // 15, count
-            from (select to_timestamp(epoch_ms(event_at) // 900000 * 900) as moment, count(*) as count from {events} group by epoch_ms(event_at) // 900000)"""):
+            from (select to_timestamp(epoch_ms(event_at) // 900000 * 900) as moment, count(*) as count from {events}
+            group by epoch_ms(event_at) // 900000)"""):
             quarters.setdefault(day, [0] * _QUARTERS)[quarter] += count
         return cls(quarters)
 
@@ -89,7 +90,10 @@ class Log:
         usual_rest = min(sum(self.quarters[other][last + 1 :]) / self.count(other) for other in earlier)
         if usual_rest > 0.25 and count * usual_rest > 30 * (1 - usual_rest):
             hours, quarter = divmod(last + 1, 4)
-            return f"Its events stop by {hours:02}:{15 * quarter:02}, when {usual_rest:.0%} of a usual {day:%A}'s are still to come; it has {compared}."
+            return (
+                f"Its events stop by {hours:02}:{15 * quarter:02}, when {usual_rest:.0%} of a usual {day:%A}'s are "
+                f"still to come; it has {compared}."
+            )
         return None
 
 

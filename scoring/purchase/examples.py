@@ -56,7 +56,8 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
         day: _sample_day(cut, day, f"examples_{number}", negatives_per_day) for number, day in enumerate(cutoffs)
     }
     warehouse.execute(
-        f"create or replace temp table examples as {' union all '.join(f'from examples_{number}' for number in range(len(cutoffs)))}"
+        "create or replace temp table examples as "
+        f"{' union all '.join(f'from examples_{number}' for number in range(len(cutoffs)))}"
     )
     bought, passed = warehouse.count('examples where " bought"'), warehouse.count('examples where not " bought"')
     if min(bought, passed) < FEWEST_BUYS:
@@ -64,8 +65,10 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
             f"{counted(bought, 'buy')} of" if bought < FEWEST_BUYS else f"{counted(passed, 'row')} without a buy, among"
         )
         raise ScoringError(
-            f"There is too little to train on: {what} something seen in the {cut.settings.window_days} days before, from "
-            f"{cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, raise training_days, "
+            f"There is too little to train on: {what} something seen in the {cut.settings.window_days} days before, "
+            "from "
+            f"{cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. "
+            "Load a longer log, raise training_days, "
             "or use a coarser grain."
         )
     chosen = inputs.discover(warehouse, "examples", skip=NOT_INPUTS, ages_at=" day")
@@ -88,7 +91,8 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
     warehouse, settings, then = cut.warehouse, cut.settings, cut.at(day)
     key = settings.row_key
     warehouse.execute(
-        f'create or replace temp table buys as select *, true as " bought" from ({buys(cut, day, settings.horizon_days, key)})'
+        'create or replace temp table buys as select *, true as " bought" '
+        f"from ({buys(cut, day, settings.horizon_days, key)})"
     )
     features.define(then)
     warehouse.execute("""
@@ -121,6 +125,7 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
     warehouse.execute(f"""
         create or replace temp table {table} as
         select *, {literal(day)} as " day", {day.toordinal()} as " ordinal",
-            1 / case when " bought" then {literal(float(buyer_share))} else {literal(float(user_share * row_share))} end as " weight"
+            1 / case when " bought" then {literal(float(buyer_share))}
+                else {literal(float(user_share * row_share))} end as " weight"
         from drawn where " bought" or {stable_share(f"concat_ws('|', {names(key)})", f"row {day}")} < {row_share}""")
     return warehouse.count("buys")

@@ -75,7 +75,8 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
 
 def validation_days(examples: Examples) -> list[int]:
     """The latest day, and up to two more if it has few buys."""
-    chosen, buys = [], 0
+    chosen: list[int] = []
+    buys = 0
     for day in np.unique(examples.day)[::-1].tolist():
         if buys >= _ENOUGH_TO_VALIDATE or (len(chosen) >= 3 and buys) or not examples.known_by(day).can_be_fitted:
             break

@@ -72,7 +72,10 @@ class Purchase(JobKind[PurchaseSettings]):
         histograms = batches.score(cut, batches.Plan(PurchaseModel, artifact, carried))
         label = decisions.label_sql(cut.warehouse, cut.settings, self.key, artifact["model"]["threshold"])
         end = cut.as_of + cut.settings.horizon_days * DAY
-        query = f"select *, {label} as label, {literal(cut.as_of)} as window_start, {literal(end)} as window_end from scored"
+        query = (
+            f"select *, {label} as label, {literal(cut.as_of)} as window_start, {literal(end)} as window_end "
+            "from scored"
+        )
         # 'Hours since a cart' is blank for want of a cart, which is behaviour and not a broken export.
         # A few categories' figures stand on all rows, so they shift every night with no cause for alarm.
         checks, metrics = classifiers.input_checks(
@@ -93,7 +96,8 @@ class Purchase(JobKind[PurchaseSettings]):
 
         if not runs:
             return {}
-        log, measured = days.Log.read(cut, min(run.as_of for run in runs) - cut.settings.reach_days * DAY), {}
+        log = days.Log.read(cut, min(run.as_of for run in runs) - cut.settings.reach_days * DAY)
+        measured: dict[int, dict[str, float]] = {}
         for run in runs:
             then = cut.of(cut.job.with_settings(**run.settings))
             horizon, key = then.settings.horizon_days, then.settings.row_key
@@ -108,7 +112,8 @@ class Purchase(JobKind[PurchaseSettings]):
                 f"create or replace temp table buys as select *, true as y from ({buys(then, run.as_of, horizon, key)})"
             )
             rows = f"""select probability, label, coalesce(y, false) as y
-                from (from results.purchase_scores where run_id = {run.run_id}) as old left join buys on {same_key(key, "old", "buys")}"""
+                from (from results.purchase_scores where run_id = {run.run_id}) as old left join buys
+                    on {same_key(key, "old", "buys")}"""
             figures = classifiers.realised(cut.warehouse, rows)
             if figures and (all_buys := cut.warehouse.count("buys")):
                 figures["realised_share_of_buys_covered"] = figures["realised_positive_count"] / all_buys

@@ -53,7 +53,7 @@ class LogLinear:
     @staticmethod
     def _term(x: Array, term: Json) -> Array:
         values = _logarithm(x[:, term["position"]]) * term["slope"] + (term["offset"] - term["slope"] * term["centre"])
-        return np.where(np.isnan(values), term["blank"], values)
+        return np.asarray(np.where(np.isnan(values), term["blank"], values))
 
     def margin(self, x: Array) -> Array:
         total = np.full(len(x), self.intercept)
@@ -97,6 +97,5 @@ class PurchaseModel:
 
     @classmethod
     def from_json(cls, saved: Json) -> "PurchaseModel":
-        return cls(
-            **saved | {"trees": Trees(saved["trees"]), "linear": saved["linear"] and LogLinear(**saved["linear"])}
-        )
+        linear = saved["linear"] and LogLinear(**saved["linear"])
+        return cls(Trees(saved["trees"]), linear, saved["correction"], saved["blend"], saved["threshold"])

@@ -52,7 +52,8 @@ def health(warehouse: Warehouse, job: str, last_run_id: int, scored_run_id: int 
         for name, title in _REALISED.items()
         if (
             points := warehouse.rows(
-                "select as_of, value from audit.metrics join audit.runs using (run_id) where job = ? and name = ? and is_current order by as_of",
+                "select as_of, value from audit.metrics join audit.runs using (run_id) where job = ? and name = ? "
+                "and is_current order by as_of",
                 [job, name],
             )[-365:]
         )

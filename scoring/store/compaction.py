@@ -11,7 +11,10 @@ from scoring.workspace import Workspace
 
 
 def compact(workspace: Workspace, file: Path, change: Callable[[Warehouse], None] | None = None) -> None:
-    """Replace the file with a fresh copy, after an optional change. The change and the copy happen together or not at all."""
+    """Replace the file with a fresh copy, after an optional change.
+
+    The change and the copy happen together or not at all.
+    """
     source, fresh = file, workspace.scratch / "compacted.duckdb"
     with Warehouse(workspace, file) as warehouse:
         warehouse.execute("checkpoint")

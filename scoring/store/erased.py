@@ -3,7 +3,7 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from scoring import calendar
 from scoring.sqltext import literal
@@ -11,8 +11,11 @@ from scoring.store.database import Database
 
 # What ends an id in a line of a file or a message.
 _BOUNDARY = r"""[\s,;|"':=()\[\]{}/]"""
-# An id shorter than this is as likely to be another person's age or item, wherever else it stands.
-DISTINCTIVE_LENGTH = 6
+
+
+def distinctive(ids: Iterable[str]) -> list[str]:
+    """The ids that mean this person wherever they stand. A short number could be anyone's item or balance."""
+    return [id_ for id_ in ids if len(id_) >= (9 if id_.isdigit() else 6)]
 
 
 def remember(database: Database, id_column: str, ids: Sequence[str]) -> None:

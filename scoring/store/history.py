@@ -16,7 +16,10 @@ def run_rows(table: str, run: Any | None) -> str:
     if run is None:
         head = "null::varchar as job, run_id, null::date as as_of, null::integer as model_id"
     else:
-        head = f"{sqltext.literal(run.job)} as job, run_id, {sqltext.literal(run.as_of)} as as_of, {run.model_id} as model_id"
+        head = (
+            f"{sqltext.literal(run.job)} as job, run_id, {sqltext.literal(run.as_of)} as as_of, "
+            f"{run.model_id} as model_id"
+        )
     stored = "columns(lambda name: name not in ('run_id', 'kept'))"
     return f"select {head}, {stored}{_kept(table, run)} from results.{table} where run_id = {run.run_id if run else 0}"
 

@@ -96,7 +96,8 @@ def outcomes(warehouse: Warehouse, loads: Loads, moment: Moment) -> str:
     )
     queries = [
         f"""select customer_id, outcome_date, churned, 'file' as source, load_id from {_raw(warehouse, "outcomes")}
-        where {is_in("load_id", ids(files))} and outcome_date between {literal(since)} and {literal(as_of)}{superseded}"""
+        where {is_in("load_id", ids(files))} and outcome_date between {literal(since)}
+            and {literal(as_of)}{superseded}"""
     ]
     for means, source, known_on in (
         ("left", "extract", lambda day: day),

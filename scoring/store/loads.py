@@ -92,4 +92,5 @@ def ids(loads: Iterable[Load]) -> list[int]:
 
 def _load(row: Any, is_withdrawn: bool) -> Load:
     fields = {name: value for name, value in row._asdict().items() if name in Load.__dataclass_fields__}
-    return Load(**fields | {"dates": tuple(map(date.fromisoformat, row.dates)), "is_withdrawn": is_withdrawn})
+    fields["dates"] = tuple(map(date.fromisoformat, row.dates))
+    return Load(**fields, is_withdrawn=is_withdrawn)

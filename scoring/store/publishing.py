@@ -65,7 +65,8 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[Any]) ->
         **{table: bundled_sql(f"results/{table}.sql") for table in _DERIVED_TABLES},
         "publication": f"""
             select {literal(workspace.path)} as path, {literal(workspace.settings.timezone)} as timezone,
-                {literal(calendar.now())} as published_at, [{files}]::struct(name varchar, size bigint)[] as history_files
+                {literal(calendar.now())} as published_at, [{files}]::struct(name varchar,
+                    size bigint)[] as history_files
             """,
     }
     for leftover in (aside, write_ahead_log(aside)):

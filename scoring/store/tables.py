@@ -22,7 +22,7 @@ metadata = MetaData()
 Moment = DateTime(timezone=True)
 
 
-def _table(qualified_name: str, key: str | None = None, **types: Any) -> Table:
+def _table(qualified_name: str, key: str | None = None, /, **types: Any) -> Table:
     schema, name = qualified_name.split(".")
     columns = [Column(column, type_, primary_key=column == key, autoincrement=False) for column, type_ in types.items()]
     return Table(name, metadata, *columns, schema=schema)

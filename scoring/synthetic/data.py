@@ -80,7 +80,10 @@ def customer_panel(count: int, dates: Sequence[date], seed: int = 0) -> pd.DataF
 
 
 def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int = 0, items: int = 0) -> pd.DataFrame:
-    """About ten events for each user and day before `end`, with local times. Interest shows as views, then a cart, then a buy."""
+    """About ten events for each user and day before `end`, with local times.
+
+    Interest shows as views, then a cart, then a buy.
+    """
     random, lead = np.random.default_rng(seed), 3
     count = 5 * users * (day_count + lead)
     activity, keenness = random.gamma(2, 1, users), random.normal(0, 0.7, users)

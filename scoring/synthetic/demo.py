@@ -24,9 +24,15 @@ from scoring.workspace import Workspace
 _SCORED_DAYS = 4
 _FILE_PREFIX = "synthetic_"
 _SHOWN = {
-    "churn_scores": "select customer_id, probability, label, reasons from churn_scores order by probability desc limit 5",
-    "purchase_scores": "select user_id, item_id, probability, label from purchase_scores order by probability desc limit 5",
-    "mortality_forecasts": "select region, year, rate, rate_lower, rate_upper from mortality_forecasts order by region, year limit 6",
+    "churn_scores": (
+        "select customer_id, probability, label, reasons from churn_scores order by probability desc limit 5"
+    ),
+    "purchase_scores": (
+        "select user_id, item_id, probability, label from purchase_scores order by probability desc limit 5"
+    ),
+    "mortality_forecasts": (
+        "select region, year, rate, rate_lower, rate_upper from mortality_forecasts order by region, year limit 6"
+    ),
 }
 
 

@@ -75,7 +75,8 @@ def label(draft: Draft) -> str:
     if set(words) - {*yes, *no}:
         if len(words) > 2:
             raise ScoringError(
-                f"The label '{column}' has more than two values: {_quoted(words)}. It should say only whether a customer "
+                f"The label '{column}' has more than two values: {_quoted(words)}. "
+                "It should say only whether a customer "
                 "left, or be blank. Correct it, or choose another column with --col label=COLUMN."
             )
         raise ScoringError(

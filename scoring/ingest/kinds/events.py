@@ -89,7 +89,8 @@ def _behavior(draft: Draft, cell: str) -> str:
     counts_from_zero = "0" in map(_key, found) and not has_own_codes
     if counts_from_zero or len(found) == _MOST_BEHAVIORS or not any(meanings.values()):
         raise ScoringError(
-            f"The behaviours in '{draft.roles['behavior']}' are not known ones: {listed(map(repr, found)) or 'it is blank'}. "
+            f"The behaviours in '{draft.roles['behavior']}' are not known ones: "
+            f"{listed(map(repr, found)) or 'it is blank'}. "
             "Map each with --behavior VALUE=pv|fav|cart|buy."
         )
     cases = (

@@ -117,14 +117,16 @@ def refuse_contradictions(draft: Draft) -> None:
     """Run on the sound rows before repeats are set aside."""
     rows = draft.warehouse.column
     if negative := rows(
-        f"select 'line ' || line || ' (' || {_ROW} || ')' from accepted where least(rate, deaths, exposure) < 0 order by line"
+        f"select 'line ' || line || ' (' || {_ROW} || ')' from accepted where least(rate, deaths, exposure) < 0 "
+        "order by line"
     ):
         raise ScoringError(f"It has negative values, on {listed(negative)}. Correct them, or leave them blank.")
     if several := rows(f"""
         select {_ROW} || ' (lines ' || array_to_string(list(line order by line)[:4], ', ') || ')' from accepted
         group by region, sex, age_group, year having count(distinct rate) > 1 order by min(line)"""):
         raise ScoringError(
-            f"It has several different values for {listed(several, most=4)}. Keep one row for each region, sex, age group "
+            f"It has several different values for {listed(several, most=4)}. "
+            "Keep one row for each region, sex, age group "
             "and year (for a table by cause, only the total), or name what tells them apart with --col region=COLUMN, "
             "--col sex=COLUMN or --col age=COLUMN."
         )
@@ -137,7 +139,8 @@ def _refuse_change_of_unit(draft: Draft) -> None:
     earlier = known.mortality(warehouse, draft.loads, date.max)
     compared = warehouse.rows(f"""
         with new as (select region, sex, age_group, year, rate, line from accepted where rate > 0),
-        spans as (select region, sex, age_group, median(year) as year, median(rate) as rate, min(line) as line from new group by all),
+        spans as (select region, sex, age_group, median(year) as year, median(rate) as rate, min(line) as line from new
+        group by all),
         old as (from ({earlier}) where rate > 0 and not ({is_in("year", replaced)}))
         select concat_ws(' ', spans.region, spans.sex, spans.age_group), line, spans.rate,
             list_median(arg_min(old.rate, abs(old.year - spans.year), 3))

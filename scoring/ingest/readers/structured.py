@@ -91,7 +91,10 @@ def _is_json_lines(file: Path) -> bool:
 def _stage_document(database: Database, file: Path, staged: Path) -> None:
     """A list of records, or one object that wraps such a list."""
     size = min(file.stat().st_size + 1024, limits.JSON_OBJECT_BYTES)
-    objects = f"read_json_objects({sqltext.file_path(file)}, format = 'auto', maximum_object_size = {size}, hive_partitioning = false)"
+    objects = (
+        f"read_json_objects({sqltext.file_path(file)}, format = 'auto', maximum_object_size = {size}, "
+        "hive_partitioning = false)"
+    )
     try:
         database.write_parquet(f"select row_number() over () as line, json::varchar as c0 from {objects}", staged)
     except duckdb.InvalidInputException as error:
@@ -112,7 +115,10 @@ def _stage_document(database: Database, file: Path, staged: Path) -> None:
         if database.value("select json_type(c0, ?) from document", [_pointer((key, "0"))]) == "OBJECT"
     ]
     if len(lists) == 1:
-        items = f"select unnest(json_extract_string(json_extract(c0, {literal(_pointer((lists[0],)))}), '$[*]')) as c0 from document"
+        items = (
+            f"select unnest(json_extract_string(json_extract(c0, {literal(_pointer((lists[0],)))}), '$[*]')) as c0 "
+            "from document"
+        )
         database.write_parquet(f"select row_number() over () as line, c0 from ({items})", staged)
 
 

@@ -98,8 +98,10 @@ def _choose_sheet(workbook: CalamineWorkbook, reading: Reading) -> str:
     if len(names) == 1:
         return names[0]
     tops = {name: [cells for _, cells in islice(sheet_rows(workbook, name), 50)] for name in names}
+    # A cover or a page of notes has no rows of several cells, or no usual column names.
     used = [name for name in names if any(map(layout.filled, tops[name]))]
-    tables = [name for name in used if any(reading.vocabulary.count(row) > 1 for row in tops[name])] or used
+    wide = [name for name in used if any(len(layout.filled(row)) > 1 for row in tops[name])] or used
+    tables = [name for name in wide if any(map(reading.vocabulary.count, tops[name]))] or wide
     if len(tables) != 1:
         raise ScoringError(
             f"It has the sheets {listed(tables)}. Choose one with --sheet." if tables else "It is empty."
