@@ -1,5 +1,6 @@
 """The errors that a user can act on, and the wording they share."""
 
+import re
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -32,6 +33,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def is_interruption(error: BaseException) -> bool:
+    """DuckDB turns Ctrl-C during a query into an ordinary error."""
+    return not isinstance(error, ScoringError) and bool(re.search("(?i)query interrupted|^INTERRUPT Error", str(error)))
+
+
 def is_machine_fault(error: BaseException) -> bool:
     """Whether the machine failed (disk, memory, lock, network) and not the data or the SQL."""
     import duckdb
@@ -55,6 +61,8 @@ def describe(error: BaseException) -> str:
     error = getattr(error, "orig", None) or error
     if isinstance(error, ScoringError):
         return str(error)
+    if is_interruption(error):
+        return "Interrupted. What was committed stays; run the command again to finish."
     if isinstance(error, MemoryError | duckdb.OutOfMemoryException):
         cause = str(error).partition("\n")[0]
         return f"Out of memory ({cause}). Free some disk, or raise memory_limit in scoring.toml."

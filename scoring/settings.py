@@ -34,8 +34,8 @@ def _check_cron(expression: str) -> str:
 
 
 def _check_memory(size: ByteSize) -> ByteSize:
-    if size < 10**9:
-        raise ValueError("should be at least '1GB'")
+    if size < 256 * 10**6:
+        raise ValueError("should be at least '256MB'")
     return size
 
 

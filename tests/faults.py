@@ -72,7 +72,7 @@ def _child(arguments, fault, step, messages):
     watch(lifecycle, "fit")
     signal.signal(signal.SIGINT, signal.default_int_handler)
     os.dup2(messages.fileno(), 2)
-    os.dup2(messages.fileno(), 1)
+    sys.stdout = sys.stderr = os.fdopen(2, "w", buffering=1)
     sys.argv = ["scoring", *arguments]
     try:
         main()

@@ -21,7 +21,7 @@ QUERIES = (
 SABOTAGE = """
 import os, signal
 from scoring.engine import cluster
-score = cluster.score_partition
+from scoring.engine.partition import score_partition as score
 def die_once(*arguments):
     try:
         os.unlink({flag!r})

@@ -61,6 +61,8 @@ def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(ws, kind, 
         ("customers", "region,year,rate\nA,2020,7\n", "looks like mortality"),
         ("customers", b"\x89PNG\r\n\x1a\n" + bytes(range(256)) * 4, "not text"),
         ("events", MANY, "does not look like events"),
+        ("mortality", "region,year,rate\nNorth,2020,7\nNORTH,2021,7\n", "Spell each one way"),
+        ("customers", '# export\n{"id": 1}\n{"id": 2}\n```\n', "not a whole JSON object"),
         ("mortality", MANY, "does not look like mortality"),
         ("mortality", "region,year,rate\nA,2020,7\nA,2021,-7\nB,2020,7\n", "line 3 (A 2021)"),
         ("mortality", "region,year,cause,rate\nA,2020,heart,2\nA,2020,cancer,3\n", "A 2020 (lines 2, 3)"),
@@ -248,7 +250,8 @@ def test_a_unit_that_changes_is_refused(ws):
 
 
 def test_a_statistics_bureau_layout(ws):
-    text = "数据库：分省年度数据\n指标：人口死亡率(‰)\n地区,2025年,2024年,2023年\n北京市,,6.08,6.13\n天津市,,6.96,--\n注：根据抽样调查推算。\n"
+    text = "数据库：分省年度数据\n指标：人口死亡率(‰)\n地区,2025年,2024年,2023年\n"
+    text += "北京市,,6.08,6.13\n天津市,,6.96,--\n注：根据抽样调查推算。\n"
     assert ws.load("mortality", text.encode("gbk")).rejected_count == 0
     assert ws.rows("select region, year, rate from raw.mortality order by all") == [
         ("北京市", 2023, 6.13),

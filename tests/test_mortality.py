@@ -130,9 +130,9 @@ def test_dispersion_exceedances_and_realised_coverage(ws, rates):
 
 
 def test_a_halved_count_of_regions_fails(ws, rates):
-    ws.load("mortality", rates)
+    ws.load("mortality", rates.query("year < 2024"))
     ws.run("mortality", date(2025, 1, 1))
-    ws.load("mortality", rates.iloc[: 16 * 3], replace=True)
+    ws.load("mortality", rates.iloc[: 16 * 3])
     assert "count of regions is 3" in ws.fails("mortality")
 
 

@@ -110,11 +110,10 @@ def test_the_future_changes_no_feature_model_or_score(empty, scored_once, events
 
 
 def test_sampled_training_keeps_probabilities_right(ws, monkeypatch):
-    events = data.events(1200, 6, day(1))
-    monkeypatch.setattr(examples, "_EVENTS_PER_DAY", 6000)
-    ws.load("events", events)
-    ws.run("purchase")
-    ws.run("purchase", day(1))
+    ws.set("purchase", window_days=3, lookback_days=3, training_days=3)
+    ws.load("events", data.events(2500, 7, day(1)))
+    monkeypatch.setattr(examples, "_EVENTS_PER_DAY", 15_000)
+    scoring.backfill(ws.workspace, [], DAY, day(1))
     assert ws.value("select (validation ->> 'row_count')::integer from models") < ws.count("purchase_scores") / 2
     assert ws.value("select value from metrics where name = 'realised_calibration'") == pytest.approx(1, abs=0.25)
 
@@ -175,7 +174,7 @@ def test_a_quiet_day_and_the_end_of_a_sale_pass(ws, weeks):
 
 
 def test_a_weekday_that_is_usually_empty_is_not_stale(ws, weeks):
-    ws.load("events", weeks[weeks.event_time.dt.weekday != day(-1).weekday()])
+    ws.load("events", weeks[weeks.event_time.dt.day_of_week != day(-1).weekday()])
     ws.run("purchase")
     assert "is needed" in ws.fails("purchase", day(1))
 

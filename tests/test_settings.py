@@ -42,7 +42,7 @@ def test_every_fault_is_named_with_its_file_and_what_is_allowed(ws):
     [
         ("scoring", {"timezone": "Mars"}, "IANA"),
         ("scoring", {"schedule": "nightly"}, "five cron fields"),
-        ("scoring", {"memory_limit": "2"}, "at least '1GB'"),
+        ("scoring", {"memory_limit": "2"}, "at least '256MB'"),
         ("churn", {"horizon": "soon"}, "'1 month'"),
         ("churn", {"threshold": 0.4}, 'only with label_rule = "fixed"'),
         ("churn", {"label_rule": "profit"}, "needs customer_value"),

@@ -106,9 +106,8 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
             "so scores that used those can no longer be compared exactly."
         )
     if not found.is_identical and run.versions != (now := ledger.versions()):
-        found.notes.append(
-            f"The run was made with {listed(f'{name} {was}' for name, was in run.versions.items() if now.get(name) != was)}."
-        )
+        older = (f"{name} {was}" for name, was in run.versions.items() if now.get(name) != was)
+        found.notes.append(f"The run was made with {listed(older)}.")
     return found
 
 

@@ -87,8 +87,9 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequ
     )
     cut, model = cut_of(warehouse, run)
     summary, loads = registry.summary(warehouse, run.model_id), tables.loads.c
+    file_facts = loads["load_id", "file_name", "data_from", "data_through", "loaded_at", "withdrawn_at"]
     files = warehouse.fetch(
-        sa.select(*loads["load_id", "file_name", "data_from", "data_through", "loaded_at", "withdrawn_at"], sa.func.left(loads.file_hash, 12).label("hash"))
+        sa.select(*file_facts, sa.func.left(loads.file_hash, 12).label("hash"))
         .where(loads.load_id.in_(kind.source_loads(cut, row)))
         .order_by(loads.load_id)
     )  # fmt: skip

@@ -28,7 +28,7 @@ class Churn(JobKind[ChurnSettings]):
     settings_type = ChurnSettings
     sources = ("customers", "outcomes")
     key = ("customer_id",)
-    counted = ("customer_id", "customers")
+    counted = ("customers", "select count(*) from scores")
     feature_columns = ("customer_id", "snapshot_date")
 
     def variables(self, cut: ChurnCut) -> dict[str, object]:

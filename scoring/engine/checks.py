@@ -55,8 +55,8 @@ def check_scores(cut: Cut[Any]) -> tuple[list[Check], list[Metric]]:
     ]
     metrics = [Metric("row_count", rows)]
     if kind.counted:
-        column, plural = kind.counted
-        count = rows if kind.key == (column,) else warehouse.value(f"select count(distinct {column}) from scores")
+        plural, query = kind.counted
+        count = warehouse.value(query)
         before = ledger.previous_metrics(warehouse, cut.job.name, cut.as_of, f"{plural}_count").get(None)
         seen = f"The count of {plural} is {count:,}" + (f", against {before:,.0f} in the last run." if before else ".")
         checks.append(

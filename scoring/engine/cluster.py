@@ -91,4 +91,6 @@ def _result(client: Any, future: Any) -> tuple[bytes, Array]:
             result: tuple[bytes, Array] = future.result(timeout=_CONNECT_SECONDS)
             return result
         except TimeoutError:
+            if future.status == "error":
+                raise
             _wait_for_a_worker(client)

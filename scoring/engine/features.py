@@ -10,7 +10,7 @@ import duckdb
 from scoring import bundled_files, sqltext
 from scoring.engine import guard
 from scoring.engine.cut import Cut
-from scoring.errors import ScoringError, is_machine_fault, listed, unknown
+from scoring.errors import ScoringError, is_interruption, is_machine_fault, listed, unknown
 from scoring.ingest import headers
 from scoring.progress import log
 from scoring.sqltext import name
@@ -24,7 +24,7 @@ def explaining_errors(cut: Cut[Any], path: str | None = None) -> Iterator[None]:
     try:
         yield
     except duckdb.Error as error:
-        if is_machine_fault(error) or isinstance(error, duckdb.InterruptException):
+        if is_machine_fault(error) or is_interruption(error):
             raise
         cause = str(error).partition("\n\nLINE")[0]
         raise ScoringError(

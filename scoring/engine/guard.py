@@ -15,8 +15,9 @@ _CLOCK = {
     "current_localtime", "current_localtimestamp", "pg_conf_load_time", "pg_postmaster_start_time", "uuidv7",
 }  # fmt: skip
 _UNREPEATABLE = {
-    "random", "setseed", "uuid", "uuidv4", "gen_random_uuid", "nextval", "currval", "setval", "current_setting", "getenv",
+    "random", "setseed", "uuid", "uuidv4", "gen_random_uuid", "nextval", "currval", "setval", "current_setting",
     "txid_current", "current_transaction_id", "current_connection_id", "current_query_id", "stats", "write_log",
+    "getenv",
 }  # fmt: skip
 _TABLE_FUNCTIONS = {"range", "generate_series", "unnest", "json_each", "json_tree"}
 

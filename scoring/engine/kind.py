@@ -77,7 +77,7 @@ class JobKind(ABC, Generic[S]):
     sources: ClassVar[tuple[str, ...]]
     # What makes a result row unique. The first column partitions the work.
     key: ClassVar[tuple[str, ...]]
-    # The column, and its plural, whose count must not halve from one run to the next.
+    # What must not halve from one run to the next, and a query that counts it.
     counted: ClassVar[tuple[str, str] | None] = None
     # What the feature SQL must return.
     feature_columns: ClassVar[tuple[str, ...]]

@@ -12,7 +12,7 @@ from scoring.engine import checks, features, jobs, ledger, lifecycle, registry, 
 from scoring.engine.checks import Check
 from scoring.engine.cut import Cut
 from scoring.engine.kind import Metric, Trained
-from scoring.errors import ScoringError, counted, describe, is_machine_fault, listed
+from scoring.errors import ScoringError, counted, describe, is_interruption, is_machine_fault, listed
 from scoring.progress import log
 from scoring.store import tables
 from scoring.store.loads import ids
@@ -145,7 +145,7 @@ class _Run:
         try:
             return Outcome(job.name, cut.as_of, "succeeded", self._score_and_commit(), self.run_id)
         except Exception as error:
-            if os.environ.get("SCORING_DEBUG") or "interrupt" in type(error).__name__.lower():
+            if os.environ.get("SCORING_DEBUG") or is_interruption(error):
                 raise
             with suppress(Exception):
                 warehouse.connection.abort()

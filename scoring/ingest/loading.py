@@ -140,8 +140,9 @@ class _Loader:
         )
         draft.notes.append(f"Read as {sheet.description}.")
         shape = shaped(draft)
-        own = _read_own_columns(draft, shape)
+        own, mentioned = screening.without_erased(draft, _read_own_columns(draft, shape))
         counts = screening.screen(draft, shape)
+        counts.erased_ids.extend(mentioned)
         coverage = covered(draft)
         roles = {role: column for role, column in draft.roles.items() if role in headers.roles_of(self._kind)}
         mapping = {"roles": roles, **draft.values.conventions, **draft.learnt}

@@ -1,14 +1,14 @@
 """Sorting a shaped sheet's rows into accepted, skipped and bad. The accepted ones are the view `accepted`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from scoring.errors import ScoringError, counted, listed
 from scoring.ingest.draft import Draft, Shape
 from scoring.ingest.kinds import mortality
 from scoring.ingest.own_columns import OwnColumn
 from scoring.ingest.sheet import BAD_ROW
-from scoring.sqltext import literal, name, names
+from scoring.sqltext import is_in, literal, name, names
 from scoring.store import erased
 
 ID_COLUMNS = {"customers": "customer_id", "outcomes": "customer_id", "events": "user_id"}
@@ -107,6 +107,27 @@ def _refuse_too_many(draft: Draft, bad: int, others: int) -> None:
             "allows. "
             "Correct them, or check the roles with --col.\n  " + "\n  ".join(examples)
         )
+
+
+def without_erased(draft: Draft, own: Sequence[OwnColumn]) -> tuple[list[OwnColumn], list[str]]:
+    """The columns with erased ids taken out of other people's rows, such as a 'referred by', and those ids."""
+    id_column = ID_COLUMNS.get(draft.kind)
+    is_erased = id_column and erased.condition(draft.warehouse, id_column, "text")
+    columns, found = [], []
+    for column in own:
+        texts = f"with texts as materialized (select distinct {column.expression} as text from cells) from texts"
+        if (
+            is_erased
+            and column.type == "text"
+            and (ids := erased.distinctive(draft.warehouse.column(f"{texts} where {is_erased}")))
+        ):
+            found += ids
+            column = replace(
+                column,
+                expression=f"case when {is_in(column.expression, ids)} then 'erased' else {column.expression} end",
+            )
+        columns.append(column)
+    return columns, found
 
 
 def typed_rows(shape: Shape, own: Sequence[OwnColumn]) -> str:

@@ -5,15 +5,15 @@ from scoring.sqltext import is_in, literal
 # In text, words such as 'NA' and 'none' can be real values; among numbers and dates they cannot.
 BLANK_TEXT = ("null", "\\n", "n/a", "#n/a", "nan", "<na>", "(null)", "(blank)", "nat")
 BLANKS = (
-    *BLANK_TEXT, "na", "n.a.", "none", "nil", "unknown", "missing", "?", "-", "--", "–", "—", ".", "..", "...", "…", ":",
-    "inf", "-inf", "+inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
+    *BLANK_TEXT, "na", "n.a.", "none", "nil", "unknown", "missing", "?", "-", "--", "–", "—", ".", "..", "...", "…",
+    ":", "inf", "-inf", "+inf", "infinity", "-infinity", "#div/0!", "#value!", "#ref!", "#num!", "#name?", "#null!",
     "0000-00-00", "0000-00-00 00:00:00", "无", "空", "未知", "缺失",
 )  # fmt: skip
 YES = ("yes", "y", "true", "t", "是", "oui", "ja", "sí", "si", "sim", "wahr", "vrai", "はい")
 NO = ("no", "n", "false", "f", "否", "non", "nein", "não", "nao", "falsch", "faux", "いいえ")
 
-_WIDE = "".join(map(chr, range(0xFF01, 0xFF5F))) + "−"
-_NARROW = "".join(map(chr, range(0x21, 0x7F))) + "-"
+_WIDE = "".join(map(chr, range(0xFF01, 0xFF5F))) + "−’\u00a0\u2009\u202f\u3000"
+_NARROW = "".join(map(chr, range(0x21, 0x7F))) + "-'    "
 _CURRENCY = r"(?i)\s*((US|R|A|C|HK)?\$|[€£¥￥₹₩₽元円%‰]|\b(USD|EUR|GBP|CNY|RMB|JPY|CHF)\b)\s*"
 _EXPONENT = r"([eE][+-]?\d+)?"
 PLAIN_NUMBER = rf"[+-]?(\d+\.?\d*|\.\d+){_EXPONENT}"
@@ -28,7 +28,7 @@ def matches(text: str, pattern: str) -> str:
 
 
 def narrow(text: str) -> str:
-    """Full-width letters and digits as ordinary ones."""
+    """Full-width and typographic characters as ordinary ones."""
     return f"translate({text}, {literal(_WIDE)}, {literal(_NARROW)})"
 
 
@@ -57,8 +57,7 @@ def yes_no_value(text: str) -> str:
 def bare_number(text: str) -> str:
     """A number's text without currency or percent signs, and with any minus in front."""
     bare = f"regexp_replace({narrow(text)}, {literal(_CURRENCY)}, '', 'g')"
-    spaced = f"translate({bare}, chr(160) || chr(8239) || chr(8201) || '’', '   ''')"
-    return rf"regexp_replace({spaced}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
+    return rf"regexp_replace({bare}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
 
 
 def finite(number: str) -> str:

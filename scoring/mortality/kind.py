@@ -31,7 +31,8 @@ class Mortality(JobKind[MortalitySettings]):
     settings_type = MortalitySettings
     sources = ("mortality",)
     key = (*_SERIES, "year", "level")
-    counted = ("region", "regions")
+    # Forecasts go on for the regions that a cut-off file lacks, so the newest year's are counted.
+    counted = ("regions", "select count(distinct region) from features where year = (select max(year) from features)")
     feature_columns = (*_SERIES, "year", "rate", "deaths", "exposure")
     value_column = "rate"
     sound_row = "0 <= rate_lower and rate_lower <= rate and rate <= rate_upper and isfinite(rate_upper)"
@@ -42,33 +43,16 @@ class Mortality(JobKind[MortalitySettings]):
         ]
 
     def freshness(self, cut: MortalityCut) -> Freshness:
-        regions = dict(
-            cut.warehouse.rows(f"select year, count(distinct region) from ({cut.known('mortality')}) group by year")
-        )
-        if not regions:
+        newest = cut.warehouse.value(f"select max(year) from ({cut.known('mortality')})")
+        if newest is None:
             raise ScoringError(
                 f"There are no mortality rates for years before {cut.as_of.year}. "
                 "Load some with `scoring load mortality`."
             )
-        newest, limit = max(regions), cut.settings.max_age_years
-        age = cut.as_of.year - newest
-        seen = (
-            f"The newest mortality year is {newest} (to {newest}-12-31), {counted(age, 'year')} back; "
-            f"the limit is {limit}."
-        )
-        checks = [Check("freshness", age <= limit, seen, "Load later years, or raise max_age_years.")]
-        # Forecasts go on for regions that a cut-off file lacks, so the count of result rows would not show it.
-        if before := max((year for year in regions if year < newest), default=None):
-            seen = f"The count of regions is {regions[newest]:,} in {newest}, against {regions[before]:,} in {before}."
-            checks.append(
-                Check(
-                    "latest_year_whole",
-                    regions[newest] >= cut.settings.min_count_share * regions[before],
-                    seen,
-                    is_warning=True,
-                )
-            )
-        return Freshness(date(newest, 12, 31), checks)
+        age, limit = cut.as_of.year - newest, cut.settings.max_age_years
+        seen = f"The newest mortality year is {newest}, {counted(age, 'year')} back; the limit is {limit}."
+        check = Check("freshness", age <= limit, seen, "Load later years, or raise max_age_years.")
+        return Freshness(date(newest, 12, 31), [check])
 
     def training_data(self, cut: MortalityCut) -> dict[str, str]:
         total = "sum(md5_number_lower(rows::varchar)::hugeint)::varchar"

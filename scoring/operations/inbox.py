@@ -8,7 +8,7 @@ from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from scoring.errors import describe, is_machine_fault
+from scoring.errors import describe, is_interruption, is_machine_fault
 from scoring.ingest.loading import Loaded, load_files
 from scoring.ingest.options import LoadOptions
 from scoring.progress import log
@@ -72,7 +72,7 @@ def load_inbox(warehouse: Warehouse) -> Inbox:
             loaded = load_files(warehouse, kind, [file], LoadOptions(), default_date=day)
         except Exception as error:
             # A full disk is not the file's fault, but a file that cannot be read must not block every night.
-            if is_machine_fault(error) and not isinstance(error, PermissionError):
+            if is_interruption(error) or (is_machine_fault(error) and not isinstance(error, PermissionError)):
                 raise
             inbox.refused.append(describe(error))
             warehouse.record(

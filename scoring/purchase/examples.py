@@ -14,6 +14,7 @@ from scoring.learning.trees import Rows
 from scoring.purchase.days import PurchaseCut, events_between
 from scoring.purchase.fitting import Examples
 from scoring.sqltext import literal, names, same_key, stable_hash, stable_share
+from scoring.store.database import Database
 
 FEWEST_BUYS = 10
 NOT_INPUTS = ("user_id", "item_id", "category_id", "furthest_behavior")
@@ -87,45 +88,43 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
 
 
 def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
-    """Each row's weight is the inverse of its chance of being drawn. Returns the count of all buys."""
+    """Each row's weight is how many rows it stands for. Returns the count of all buys."""
     warehouse, settings, then = cut.warehouse, cut.settings, cut.at(day)
     key = settings.row_key
-    warehouse.execute(
-        'create or replace temp table buys as select *, true as " bought" '
-        f"from ({buys(cut, day, settings.horizon_days, key)})"
-    )
+    bought = buys(cut, day, settings.horizon_days, key)
+    warehouse.execute(f'create or replace temp table buys as select *, true as " bought" from ({bought})')
     features.define(then)
-    warehouse.execute("""
-        create or replace temp table seen_users as
-        select user_id, count(*) as event_count, user_id in (select user_id from buys) as is_buyer
-        from known.events group by user_id""")
-    ((events, buyers_events),) = warehouse.rows(
-        "select sum(event_count), sum(event_count * is_buyer::integer) from seen_users"
-    )
-    buyer_share, user_share = (min(1, _EVENTS_PER_DAY / (count or 1)) for count in (buyers_events, events))
-    draw = stable_share("user_id", str(day))
-    if user_share < 1 and features.is_separable(then):
-        warehouse.execute(
-            f"delete from seen_users where {draw} >= greatest({user_share}, is_buyer::integer * {buyer_share})"
-        )
-        features.narrow(then, "user_id in (select user_id from temp.seen_users)")
+    if _draw_users(warehouse, day) and features.is_separable(then):
+        features.narrow(then, "user_id in (select user_id from temp.drawn_users)")
     rows, rule = f"features left join buys on {same_key(key, 'features', 'buys')}", "0"
     if settings.method == "paper":
         warehouse.set_variables({"fewest_events": _FEWEST_EVENTS})
-        rows += (
-            f" left join ({bundled_sql('purchase/cleaning.sql')}) as dropped on {same_key(key, 'features', 'dropped')}"
-        )
+        cleaning = bundled_sql("purchase/cleaning.sql")
+        rows += f" left join ({cleaning}) as dropped on {same_key(key, 'features', 'dropped')}"
         rule = "coalesce(dropped.rule, 0)"
     with features.explaining_errors(cut):
         warehouse.execute(f"""
             create or replace temp table drawn as
-            from (select features.*, coalesce(" bought", false) as " bought", {rule} as " rule" from {rows})
-            where {draw} < case when " bought" then {buyer_share} else {user_share} end""")
-    row_share = min(1, negatives / max(warehouse.count('drawn where not " bought"'), 1))
+            select features.*, coalesce(buys." bought", false) as " bought", {rule} as " rule",
+                case when buys." bought" then buyer_weight else user_weight end as " weight"
+            from {rows} join drawn_users on drawn_users.user_id = features.user_id
+            where " weight" is not null""")
+    share = min(1.0, negatives / max(warehouse.count('drawn where not " bought"'), 1))
+    row_draw = stable_share(f"concat_ws('|', {names(key)})", f"row {day}")
     warehouse.execute(f"""
         create or replace temp table {table} as
-        select *, {literal(day)} as " day", {day.toordinal()} as " ordinal",
-            1 / case when " bought" then {literal(float(buyer_share))}
-                else {literal(float(user_share * row_share))} end as " weight"
-        from drawn where " bought" or {stable_share(f"concat_ws('|', {names(key)})", f"row {day}")} < {row_share}""")
+        select * replace (" weight" / case when " bought" then 1 else {literal(share)} end as " weight"),
+            {literal(day)} as " day", {day.toordinal()} as " ordinal"
+        from drawn where " bought" or {row_draw} < {literal(share)}""")
     return warehouse.count("buys")
+
+
+def _draw_users(warehouse: Database, day: date) -> bool:
+    """Fill the table `drawn_users`, and say whether it leaves anyone out."""
+    warehouse.set_variables({"events_per_day": _EVENTS_PER_DAY})
+    warehouse.execute(f"""
+        create or replace temp table seen_users as
+        select *, user_id in (select user_id from buys) as is_buyer, {stable_share("user_id", str(day))} as draw
+        from (select user_id, count(*) as event_count from known.events group by user_id)""")
+    warehouse.execute(f"create or replace temp table drawn_users as {bundled_sql('purchase/drawn_users.sql')}")
+    return warehouse.count("drawn_users") < warehouse.count("seen_users")

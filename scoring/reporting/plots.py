@@ -14,12 +14,12 @@ _LEFT, _TOP, _RIGHT = 44, 8, 18
 def formatted(value: float, format_: Format) -> str:
     match format_:
         case "percent":
-            return f"{100 * value:.3g}%"
+            return f"{round(100 * value, 1):g}%"
         case "year":
             return str(round(value))
         case "day":
             return f"{date.fromordinal(round(value)):%m-%d}"
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{value:,.0f}" if abs(value) >= 100 else f"{round(value, 4):.3g}"
 
 
 @dataclass(frozen=True)

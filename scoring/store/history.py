@@ -10,6 +10,9 @@ from scoring.store.files import move_into_place
 from scoring.store.tables import SCORE_TABLES
 from scoring.store.warehouse import Warehouse
 
+# What the functions here read of a run.
+RUN_FACTS = ("run_id", "job", "kind", "as_of", "model_id", "is_current", "kept_columns", "erased_count", "started_at")
+
 
 def run_rows(table: str, run: Any | None) -> str:
     """A query for one run's rows of a result table as users see them; with no run, for the empty table."""

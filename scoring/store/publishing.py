@@ -30,7 +30,7 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
     workspace = warehouse.workspace
     workspace.unpublished_marker.touch()
     committed = warehouse.fetch(
-        sa.select(*runs.c["run_id", "job", "kind", "as_of", "model_id", "is_current", "kept_columns", "erased_count", "started_at"])
+        sa.select(*runs.c[history.RUN_FACTS])
         .where(runs.c.status == "succeeded", runs.c.pruned_at.is_(None))
         .order_by(runs.c.as_of, runs.c.run_id)
     )  # fmt: skip

@@ -21,6 +21,7 @@ from scoring.workspace import Workspace
 
 # The rest of the workspace's memory limit is for Python, Arrow and the models.
 _DUCKDB_MEMORY_SHARE = 0.3
+_DUCKDB_LEAST_BYTES = 256 * 10**6
 
 
 def alchemy_connection(database: Database) -> sa.Connection:
@@ -56,7 +57,7 @@ class Warehouse(Database):
                 return super().__init__(
                     file,
                     read_only=read_only,
-                    memory_limit=f"{int(settings.memory_limit * _DUCKDB_MEMORY_SHARE)}B",
+                    memory_limit=f"{max(_DUCKDB_LEAST_BYTES, int(settings.memory_limit * _DUCKDB_MEMORY_SHARE))}B",
                     threads=settings.thread_count,
                     temp_directory=str(self.workspace.scratch / "spill"),
                     enable_external_file_cache=False,

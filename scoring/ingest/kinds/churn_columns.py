@@ -31,7 +31,10 @@ def date_from_columns(draft: Draft) -> tuple[str, str] | None:
         drop_date_roles(draft)
         return None
     if not roles.get("date") and roles.get("year") and roles.get("month"):
-        year, month = (f"regexp_replace({sheet.cell(roles[role])}, '[.]0$|[年月]$', '')" for role in ("year", "month"))
+        year, month = (
+            f"regexp_replace({spellings.narrow(sheet.cell(roles[role]))}, '[.]0$|[年月]$', '')"
+            for role in ("year", "month")
+        )
         months = literal("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
         number = f"coalesce(try_cast({month} as integer), list_position({months}, lower(left({month}, 3))))"
         if draft.warehouse.value(f"select {number} as month from cells where month is not null limit 1") in range(

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections import Counter
 from datetime import date
 
 from scoring.errors import ScoringError, listed
@@ -81,10 +82,10 @@ def _rows(draft: Draft) -> str:
     }
     needed = ["rate"] if roles.get("rate") else ["deaths", "exposure"]
     written = " || ' / ' || ".join(_written(sheet.cell(roles[role])) for role in needed)
+    # A spreadsheet may give a year a thousands separator.
+    digits = rf"regexp_replace({narrow(sheet.cell(roles['year']))}, '^(\d)[,. ](\d\d\d)', '\1\2')"
     pattern = literal(r"^((?:18|19|20|21)\d\d)(?:[.,]0+|\s*年|[-/]\d+[-/]\d+.*)?$")
-    year = (
-        f"try_cast(regexp_extract(replace({narrow(sheet.cell(roles['year']))}, '2,0', '20'), {pattern}, 1) as integer)"
-    )
+    year = f"try_cast(regexp_extract({digits}, {pattern}, 1) as integer)"
     stated = ", ".join(f"{number} as stated_{role}" for role, number in numbers.items())
     return f"select *, {year} as stated_year, {stated}, {written} as written from cells"
 
@@ -161,5 +162,16 @@ def _refuse_change_of_unit(draft: Draft) -> None:
 def coverage(draft: Draft) -> Coverage:
     ((years, regions),) = draft.warehouse.rows("select list(distinct year), count(distinct region) from accepted")
     draft.notes.append(f"{regions:,} regions, from {min(years)} to {max(years)}.")
+    earlier = draft.warehouse.column(
+        f"select distinct region from ({known.mortality(draft.warehouse, draft.loads, date.max)})"
+    )
+    own = draft.warehouse.column("select distinct region from accepted order by 1")
+    if earlier and (new := sorted(set(own) - set(earlier))):
+        draft.notes.append(f"Regions that no earlier load has (are they spelt differently?): {listed(new)}.")
+    spelt = Counter(map(headers.key, own))
+    if alike := [region for region in own if spelt[headers.key(region)] > 1]:
+        raise ScoringError(
+            f"The regions {listed(map(repr, alike))} differ only in case or spacing. Spell each one way."
+        )
     ends = [date(year, 12, 31) for year in sorted(years)]
     return Coverage(ends[0], ends[-1], ends)

@@ -1,6 +1,7 @@
 """Parquet, JSON and JSON Lines, with nested objects flattened to `outer.inner` columns."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -81,7 +82,7 @@ def read_json(file: Path, encoding: str, reading: Reading) -> Sheet:
 
 def _is_json_lines(file: Path) -> bool:
     with file.open(encoding="utf-8") as stream:
-        lines = stream.read(2 * limits.LINE_BYTES).strip().split("\n", 1)
+        lines = re.sub(r"\A(\s*(#|//|```).*\n)*", "", stream.read(2 * limits.LINE_BYTES)).strip().split("\n", 1)
     try:
         return len(lines) > 1 and isinstance(json.loads(lines[0]), dict)
     except (ValueError, RecursionError):

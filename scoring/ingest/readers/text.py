@@ -59,4 +59,4 @@ def as_utf8(file: Path, encoding: str | None, folder: Path) -> tuple[Path, str]:
 
 def looks_like_json(file: Path) -> bool:
     with file.open("rb") as stream:
-        return bool(re.match(rb'\s*(\[\s*[{\[\]]|\{\s*["}])', stream.read(4096)))
+        return bool(re.match(rb'(\s*(#|//|```).*\n)*\s*(\[\s*[{\[\]]|\{\s*["}])', stream.read(4096)))

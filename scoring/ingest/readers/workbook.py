@@ -51,7 +51,7 @@ def open_workbook(file: Path) -> CalamineWorkbook:
 
 def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[tuple[int, list[str]]]:
     try:
-        sheet = workbook.get_sheet_by_name(name)
+        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
         raise ScoringError(f"Its sheet '{name}' cannot be read ({error}). Save it again.") from None
     if sheet.start is not None:
