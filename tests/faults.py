@@ -76,9 +76,8 @@ def _child(arguments, fault, step, messages):
     sys.argv = ["scoring", *arguments]
     try:
         main()
-    finally:
-        if steps < step:
-            os._exit(NO_FAULT)
+    except SystemExit as ended:
+        sys.exit(NO_FAULT if steps < step and not ended.code else ended.code)
 
 
 def run_with_fault(arguments, fault, step):

@@ -134,6 +134,8 @@ def set_up() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
+    # Libraries log tracebacks while they clean up after an error that is reported anyway.
+    logging.getLogger().addHandler(logging.NullHandler())
     progress.log.handlers = [_LogLines()]
     progress.log.setLevel(logging.INFO)
     if sys.stderr.isatty():

@@ -150,11 +150,16 @@ class _Run:
             with suppress(Exception):
                 warehouse.connection.abort()
             try:
-                with warehouse.transaction():
-                    self._record_checks()
-                    _record_failure(warehouse, self.run_id, error, data_through=self.data_through)
+                # A commit can report an error although it went through, and then the run must stay a success.
+                is_committed = ledger.get(warehouse, self.run_id).status == "succeeded"
+                if not is_committed:
+                    with warehouse.transaction():
+                        self._record_checks()
+                        _record_failure(warehouse, self.run_id, error, data_through=self.data_through)
             except Exception:
                 raise error from None
+            if is_committed:
+                raise
             return Outcome(job.name, cut.as_of, "failed", describe(error), self.run_id)
 
     def _check(self, *found: Check) -> None:
