@@ -15,7 +15,8 @@ _MODULES = {
     "churn.mipca": ("MIPCA",),
     "engine.lifecycle": ("promote", "release", "train"),
     "errors": ("ScoringError",),
-    "ingest.loading": ("load", "load_query", "unload"),
+    "ingest.loading": ("load", "load_query"),
+    "ingest.unloading": ("unload",),
     "ingest.options": ("LoadOptions",),
     "mortality.double_layer_gp": ("DoubleLayerGP",),
     "operations.erasing": ("erase",),
@@ -72,8 +73,9 @@ if TYPE_CHECKING:
     from scoring.churn.mipca import MIPCA
     from scoring.engine.lifecycle import promote, release, train
     from scoring.errors import ScoringError
-    from scoring.ingest.loading import load, load_query, unload
+    from scoring.ingest.loading import load, load_query
     from scoring.ingest.options import LoadOptions
+    from scoring.ingest.unloading import unload
     from scoring.mortality.double_layer_gp import DoubleLayerGP
     from scoring.operations.erasing import erase
     from scoring.operations.nightly import nightly

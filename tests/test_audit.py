@@ -129,6 +129,7 @@ def test_diff_counts_the_rows_and_names_the_cause(scored, customers):
     found = scoring.diff(scored.workspace, old, new)
     assert (found.added, found.gone, found.moved) == (2, 3, 1)
     assert found.notes == ["Cause: data added: load 4 (tonight.csv)."]
+    assert dict(scoring.explain(scored.workspace, "churn", stayers.customer_id.iloc[0])[0].rows)["as_of"] == day(-1)
 
     scored.set("churn", label_rule="fixed", threshold=0)
     scored.edit_sql("churn", "select newest.*,", "select newest.*, 1 as one,")

@@ -218,6 +218,14 @@ def test_overlapping_exports_count_once_and_survive_an_unload(ws):
     assert held() == {"a": 2, "c": 2, "d": 1, "e": 1}
 
 
+def test_placeholder_dates_stretch_no_coverage(ws):
+    ws.load("outcomes", "id,churn_date\na,2025-01-20\nb,9999-12-31\nc,\n")
+    assert ws.rows("select data_from, data_through from loads") == [(date(2025, 1, 1), date(2025, 1, 20))]
+    for item in "ab":
+        ws.load("events", EVENTS + "".join(f"u,{item},pv,{at}\n" for at in ("0001-01-01", "2025-01-01", "9999-12-31")))
+    assert ws.count("raw.events") == 6
+
+
 def test_events_of_no_use_are_skipped_and_are_not_bad(ws):
     rows = ["u,i,View", ",i,view", "u,,search", "u,i,remove_from_cart", "u,i,2", "u,i,加购", "u,i,purchase"]
     loaded = ws.load("events", EVENTS + "".join(f"{row},1511544070\n" for row in rows))

@@ -28,7 +28,23 @@ def explain(workspace: Workspace, job: str, *key: str, as_of: date | None = None
         run = _find_run(warehouse, job, as_of)
         kind = jobs.kind_named(run.kind)
         keys = [[part] for part in key] if len(kind.key) == 1 else [key]
-        return [table for parts in keys for table in _explain_one(warehouse, kind, run, parts)]
+        runs = [run if as_of else _last_run_with(warehouse, kind, run, parts[0]) for parts in keys]
+        return [
+            table for own, parts in zip(runs, keys, strict=True) for table in _explain_one(warehouse, kind, own, parts)
+        ]
+
+
+def _last_run_with(warehouse: Warehouse, kind: JobKind[Any], latest: Any, subject: str) -> Any:
+    """Someone who is no longer scored is explained as of the last day that they were."""
+    rows = f"results.{kind.table} where {kind.key[0]} = {literal(subject)}"
+    if warehouse.count(f"{rows} and run_id = {latest.run_id}"):
+        return latest
+    run_id = warehouse.value(
+        "select arg_max(run_id, as_of) from audit.runs where job = ? and is_current and run_id in (select run_id "
+        f"from {rows})",
+        [latest.job],
+    )
+    return ledger.get(warehouse, run_id) if run_id else latest
 
 
 def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Any:

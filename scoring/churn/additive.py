@@ -1,12 +1,12 @@
 """A logistic model with one smooth curve for each input. Blended with trees, it steadies them on small tables."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from scoring.learning.arrays import Array, Json
+from scoring.learning.logistic import fit_logistic
 from scoring.learning.trees import Rows
 
 _SEGMENTS = 5
@@ -22,9 +22,6 @@ class Additive:
     @classmethod
     def fit(cls, rows: Rows, is_rate: Sequence[bool]) -> "Additive":
         """A column that `is_rate` holds a category's log-odds already, and gets a straight line."""
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
         all_knots, parts = [], []
         for column, straight in zip(rows.x.T, is_rate, strict=True):
             is_blank = np.isnan(column)
@@ -38,18 +35,17 @@ class Additive:
             parts.append(np.column_stack([ramps, is_blank]).astype(np.float32))
         design = np.hstack(parts)
         means = design.mean(axis=0)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=0.3, max_iter=200).fit(design - means, rows.y, rows.weight)
+        coefficients, intercept = fit_logistic(rows.with_x(design - means), 0.3)
 
         curves, start = [], 0
         for knots, median in all_knots:
             own = slice(start, start + len(knots))
-            weights = model.coef_[0, own].astype(np.float64)
+            weights = coefficients[own]
             heights = np.append(0, np.cumsum(weights[:-1])) - means[own] @ weights
             blank = np.interp(median, knots, heights) + weights[-1]
             curves.append({"knots": knots.tolist(), "values": heights.tolist(), "blank": float(blank)})
             start += len(knots)
-        return cls(curves, float(model.intercept_[0]))
+        return cls(curves, intercept)
 
     def term(self, column: Array, position: int) -> Array:
         curve = self.curves[position]

@@ -6,7 +6,7 @@ from datetime import date
 
 from scoring.churn import labels, windows
 from scoring.churn.fitting import Examples
-from scoring.churn.labels import ChurnCut
+from scoring.churn.labels import CUSTOMER_HASH, ChurnCut
 from scoring.churn.leaks import why_leaky
 from scoring.engine import features, inputs
 from scoring.engine.inputs import Input
@@ -14,19 +14,18 @@ from scoring.errors import ScoringError, counted, unknown
 from scoring.ingest import headers
 from scoring.learning.arrays import Array
 from scoring.learning.trees import Rows
-from scoring.sqltext import is_in, literal, name, stable_hash, stable_share
+from scoring.sqltext import is_in, literal, name, stable_share
 
 FEWEST_OF_EACH = 10
-CUSTOMER_HASH = stable_hash("customer_id")
 _KEY = ("customer_id", "snapshot_date")
 # The spaces keep these apart from the user's columns.
 _LABEL, _WEIGHT, _PERIOD = '" churned"', '" weight"', '" period"'
-_ORDER = f"order by {CUSTOMER_HASH}, customer_id, {_PERIOD}"
+ORDER = f"order by {CUSTOMER_HASH}, customer_id, {_PERIOD}"
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Its rows are also the table `examples`."""
+    """Its rows are also the table `examples`, read in `ORDER`."""
 
     examples: Examples
     inputs: list[Input]
@@ -34,11 +33,6 @@ class TrainingSet:
     # True for labels that say who left after the snapshot; false for resemblance to those who had left.
     has_windows: bool
     left_out: dict[str, str]
-
-    def matrix(self, cut: ChurnCut, other_inputs: Sequence[Input]) -> Array:
-        """The same rows as another model reads them."""
-        columns = inputs.select_list(other_inputs, cut.warehouse.types("examples"))
-        return inputs.matrix(cut.warehouse.arrow(f"select {columns} from examples {_ORDER}"), len(other_inputs))
 
 
 def training_set(cut: ChurnCut) -> TrainingSet:
@@ -63,7 +57,7 @@ def training_set(cut: ChurnCut) -> TrainingSet:
         )
     frame = warehouse.arrow(
         f"select {_LABEL} as y, {_WEIGHT}::double as weight, {_PERIOD} as period, {CUSTOMER_HASH} as hash "
-        f"from examples {_ORDER}"
+        f"from examples {ORDER}"
     )
     y, weight, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
     left_out = _left_out(cut, y, period, has_windows)
@@ -71,7 +65,7 @@ def training_set(cut: ChurnCut) -> TrainingSet:
     if not chosen:
         why = "".join(f" '{column}' was left out: {reason}." for column, reason in left_out.items() if reason)
         raise ScoringError(f"No column is left to learn from.{why} Load customers with more columns that vary.")
-    x = inputs.matrix(warehouse.arrow(f"select {inputs.select_list(chosen)} from examples {_ORDER}"), len(chosen))
+    x = inputs.read_matrix(warehouse, "examples", chosen, ORDER)
     examples = Examples(Rows(x, y, weight / weight.mean()), [each.size for each in chosen], hashes, period)
     return TrainingSet(examples, chosen, dates, has_windows, left_out)
 
@@ -162,7 +156,7 @@ def _left_out(cut: ChurnCut, y: Array, period: Array, has_windows: bool) -> dict
         if source != column and (source in left_out or not has_windows):
             left_out[column] = ""
         else:
-            values = warehouse.frame(f"select {name(column)} from examples {_ORDER}").iloc[:, 0]
+            values = warehouse.frame(f"select {name(column)} from examples {ORDER}").iloc[:, 0]
             if reason := why_leaky(column, values, y, period):
                 left_out[column] = reason
     return left_out

@@ -16,11 +16,9 @@ from scoring.engine.checks import Check
 from scoring.engine.kind import Freshness, JobKind, Model, Scored, SourceRows, Trained
 from scoring.errors import ScoringError, counted, listed
 from scoring.learning.arrays import Json
-from scoring.sqltext import literal, name, stable_hash, stable_share
+from scoring.sqltext import literal, name, stable_share
 from scoring.store.loads import Load, ids, own_columns
 from scoring.table import Table
-
-_CUSTOMER_HASH = stable_hash("customer_id")
 
 
 class Churn(JobKind[ChurnSettings]):
@@ -87,7 +85,7 @@ class Churn(JobKind[ChurnSettings]):
             model_type=ChurnModel,
             artifact=artifact,
             carried=["customer_id"],
-            arguments=[_CUSTOMER_HASH],
+            arguments=[labels.CUSTOMER_HASH],
             rows="features anti join shared.leavers using (customer_id)",
             shared={"leavers": labels.leavers(cut)},
         )
@@ -135,7 +133,7 @@ class Churn(JobKind[ChurnSettings]):
 
         features.define(cut)
         return classifiers.contributions(
-            cut, ChurnModel.from_json(artifact["model"]), artifact, where, [_CUSTOMER_HASH]
+            cut, ChurnModel.from_json(artifact["model"]), artifact, where, [labels.CUSTOMER_HASH]
         )
 
     def source_rows(self, cut: ChurnCut) -> SourceRows:

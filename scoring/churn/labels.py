@@ -6,9 +6,11 @@ from scoring.bundled_files import bundled_sql
 from scoring.churn.settings import ChurnSettings
 from scoring.churn.windows import Window
 from scoring.engine.cut import Cut
-from scoring.sqltext import is_in, literal
+from scoring.sqltext import is_in, literal, stable_hash
 
 ChurnCut = Cut[ChurnSettings]
+# Decides a customer's fold, and tells a model whom it was trained on.
+CUSTOMER_HASH = stable_hash("customer_id")
 
 
 def snapshot_dates(cut: ChurnCut) -> list[date]:

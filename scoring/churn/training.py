@@ -6,14 +6,14 @@ from datetime import date
 import numpy as np
 
 from scoring.churn import fitting, reasons
-from scoring.churn.examples import TrainingSet, training_set
+from scoring.churn.examples import ORDER, TrainingSet, training_set
 from scoring.churn.labels import ChurnCut
 from scoring.churn.model import ChurnModel
 from scoring.engine import classifiers, inputs
 from scoring.engine.kind import Model, Trained
 from scoring.errors import listed
 from scoring.learning.arrays import Json
-from scoring.learning.figures import Predictions, why_worse
+from scoring.learning.figures import why_worse
 
 _IMPORTANCE_ROWS = 500
 
@@ -63,11 +63,9 @@ def _why_worse(cut: ChurnCut, data: TrainingSet, fitted: fitting.Fitted, live: M
         return None
     is_newer = np.array([day > date.fromisoformat(live.artifact["last_date"]) for day in data.dates])
     unseen = is_newer[data.examples.period] if data.has_windows else np.full(len(fitted.validated), is_newer.any())
-    chosen, among_validated = unseen & fitted.validated, unseen[fitted.validated]
+    chosen = unseen & fitted.validated
     if not chosen.any():
         return None
-    x = data.matrix(cut, inputs.from_json(live.artifact["inputs"]))[chosen]
+    x = inputs.read_matrix(cut.warehouse, "examples", inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
     probability = ChurnModel.from_json(live.artifact["model"]).probability(x, data.examples.hashes[chosen])
-    return why_worse(
-        Predictions(*(values[among_validated] for values in asdict(fitted.validation).values())), probability
-    )
+    return why_worse(fitted.validation[unseen[fitted.validated]], probability)

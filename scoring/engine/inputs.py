@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scoring.errors import ScoringError
 from scoring.learning.arrays import Array, Json
 from scoring.sqltext import literal, name
 from scoring.store.database import Database
@@ -68,7 +69,7 @@ def from_json(saved: Sequence[Json]) -> list[Input]:
     return [Input(**each) for each in saved]
 
 
-def discover(database: Database, table: str, skip: Collection[str], ages_at: str) -> list[Input]:
+def discover(database: Database, table: str, skip: Collection[str], ages_at: str | None) -> list[Input]:
     """An input for each column of a training table that varies, in order of name,
     so that a file's order is no matter.
     """
@@ -86,7 +87,7 @@ def discover(database: Database, table: str, skip: Collection[str], ages_at: str
     return [each for each, is_useful in zip(found, varies, strict=True) if is_useful]
 
 
-def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at: str) -> list[Input]:
+def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at: str | None) -> list[Input]:
     quoted = name(column)
     if type_.endswith("]"):
         length = database.value(f"select max(len({quoted})) from {table}") or 0
@@ -96,6 +97,10 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
     if type_.startswith(_NUMBER_TYPES):
         return [Input(column, column, "number")]
     if type_.startswith(("DATE", "TIMESTAMP")):
+        if ages_at is None:
+            raise ScoringError(
+                f"The feature '{column}' is a date or time. Return a number, such as the hours since it."
+            )
         return [Input(column, column, "age", ages_at=ages_at)]
     texts = f"(select lower({quoted}::varchar) as text from {table} where text is not null)"
     # Amounts stay amounts although too many stray words made the column text.
@@ -115,6 +120,11 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
 def select_list(inputs: Sequence[Input], available: Collection[str] | None = None) -> str:
     """An input that is not among the available columns is blank."""
     return ", ".join(f'{each.number_sql(available)} as " {position}"' for position, each in enumerate(inputs))
+
+
+def read_matrix(database: Database, table: str, inputs: Sequence[Input], order: str) -> Array:
+    columns = select_list(inputs, database.types(table))
+    return matrix(database.arrow(f"select {columns} from {table} {order}"), len(inputs))
 
 
 def matrix(batch: Any, count: int) -> Array:

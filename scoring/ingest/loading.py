@@ -1,4 +1,4 @@
-"""Loading files or a query, whole or not at all, and withdrawing a load."""
+"""Loading files or a query, whole or not at all."""
 
 import hashlib
 import tempfile
@@ -8,21 +8,17 @@ from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 
-import sqlalchemy as sa
-
 from scoring import calendar
-from scoring.errors import ScoringError, counted, listed, unknown
-from scoring.ingest import headers, own_columns, screening, storing
+from scoring.errors import ScoringError, listed, unknown
+from scoring.ingest import feedback, headers, own_columns, screening, storing
 from scoring.ingest.draft import Coverage, Draft, Shape
 from scoring.ingest.kinds import customers, events, mortality, outcomes
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.own_columns import OwnColumn
 from scoring.ingest.readers import databases, files
 from scoring.ingest.sheet import Reading, Sheet
 from scoring.progress import working
 from scoring.store import session, tables
 from scoring.store.loads import Load, Loads
-from scoring.store.loads import own_columns as column_types
 from scoring.store.warehouse import Warehouse, user_name
 from scoring.table import Table
 from scoring.workspace import SOURCES, Workspace
@@ -140,25 +136,23 @@ class _Loader:
         )
         draft.notes.append(f"Read as {sheet.description}.")
         shape = shaped(draft)
-        own, mentioned = screening.without_erased(draft, _read_own_columns(draft, shape))
+        own, mentioned = screening.without_erased(draft, own_columns.read_all(draft, shape))
         counts = screening.screen(draft, shape)
         counts.erased_ids.extend(mentioned)
         coverage = covered(draft)
         roles = {role: column for role, column in draft.roles.items() if role in headers.roles_of(self._kind)}
-        mapping = {"roles": roles, **draft.values.conventions, **draft.learnt}
+        types = {column.stored_name: column.type for column in own}
+        mapping = {
+            "read_as": sheet.description,
+            "roles": roles,
+            "columns": types,
+            **draft.values.conventions,
+            **draft.learnt,
+        }
         if same := self._same_load(draft, file_hash, shape, coverage, mapping):
             return Loaded(name, same.load_id, is_new=False, erased_ids=counts.erased_ids)
 
         repeated = storing.store(draft, shape, own, coverage)
-        types = {column.stored_name: column.type for column in own}
-        # Several files given at once for one date replace it together.
-        covered_dates = set(
-            coverage.dates or calendar.days(coverage.first, coverage.last) if self._options.replace else ()
-        )
-        is_replacement = bool(covered_dates) and not covered_dates <= self._replaced_dates
-        if is_replacement and covered_dates & self._replaced_dates:
-            raise ScoringError("With --replace, files given together must cover the same dates or separate ones.")
-        self._replaced_dates |= covered_dates
         warehouse.add(
             tables.loads,
             kind=self._kind,
@@ -166,7 +160,7 @@ class _Loader:
             file_hash=file_hash,
             given_date=shape.given_date,
             header_hash=draft.header_hash,
-            mapping=mapping | {"columns": types},
+            mapping=mapping,
             row_count=counts.accepted,
             rejected_count=counts.bad,
             skipped_count=sum(counts.skipped.values()),
@@ -175,11 +169,11 @@ class _Loader:
             data_through=coverage.last,
             dates=[str(day) for day in coverage.dates],
             label_means=coverage.label_means,
-            is_replacement=is_replacement,
+            is_replacement=self._options.replace and self._is_first_to_replace(coverage),
             loaded_at=calendar.now(),
             loaded_by=user_name(),
         )
-        notes = [*draft.notes, *_changes(draft, types), *_tally(draft, counts, repeated)]
+        notes = [*draft.notes, *feedback.changes(draft, types), *feedback.tally(draft, counts, repeated)]
         preview = (
             warehouse.table(f"{screening.typed_rows(shape, own)} order by line limit 5")
             if self._options.dry_run
@@ -190,6 +184,15 @@ class _Loader:
             name, load_id, True, counts.accepted, counts.bad, used_roles, types, notes, preview, counts.erased_ids
         )
 
+    def _is_first_to_replace(self, coverage: Coverage) -> bool:
+        """Several files given at once for one date replace it together."""
+        dates = set(coverage.dates or calendar.days(coverage.first, coverage.last))
+        is_first = not dates <= self._replaced_dates
+        if is_first and dates & self._replaced_dates:
+            raise ScoringError("With --replace, files given together must cover the same dates or separate ones.")
+        self._replaced_dates |= dates
+        return is_first
+
     def _same_load(
         self, draft: Draft, file_hash: str, shape: Shape, coverage: Coverage, mapping: dict[str, object]
     ) -> Load | None:
@@ -197,86 +200,16 @@ class _Loader:
         same = [load for load in peers if (load.file_hash, load.given_date) == (file_hash, shape.given_date)]
         if not same:
             return None
-        differs = any(same[-1].mapping.get(part) != value for part, value in mapping.items())
-        if self._options.replace and (
-            differs or (len(peers) > 1 and not (same[-1] is peers[-1] and same[-1].is_replacement))
-        ):
+        # A column's type also follows other loads, so it counts only where it was asked for.
+        parts = mapping.keys() - (set() if self._options.text_columns else {"columns"})
+        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts)
+        stands_alone = same[-1] is peers[-1] and (len(peers) == 1 or same[-1].is_replacement)
+        if self._options.replace and (differs or not stands_alone):
             return None
-        is_asked = (
-            replace(self._options, date=None, encoding=None, sheet=None, replace=False, dry_run=False) != LoadOptions()
-        )
+        is_asked = replace(self._options, date=None, sheet=None, replace=False, dry_run=False) != LoadOptions()
         if differs and is_asked:
             raise ScoringError(
                 f"It is already load {same[-1].load_id}, where it was read differently. "
                 f"Run `scoring unload {same[-1].load_id}`, then load it again."
             )
         return same[-1]
-
-
-def _read_own_columns(draft: Draft, shape: Shape) -> list[OwnColumn]:
-    if not shape.keeps_own_columns:
-        return []
-    sheet, table = draft.sheet, f"raw.{draft.kind}"
-    written = [column for column in sheet.header if column not in draft.roles.values()]
-    # A separator at the end of each line makes a column with no name and no values.
-    written = [
-        column
-        for column in written
-        if column != f"column_{sheet.header.index(column) + 1}" or draft.values.profile(column).filled
-    ]
-    as_text = [headers.find(wanted, written) or "" for wanted in draft.options.text_columns]
-    if "" in as_text:
-        raise unknown("column", draft.options.text_columns[as_text.index("")], written)
-    reserved = tables.metadata.tables[table].columns.keys()
-    earlier = column_types(draft.loads.active(draft.kind))
-    return [
-        own_columns.read_column(
-            sheet, draft.values, column, stored, "text" if column in as_text else earlier.get(stored, "blank")
-        )
-        for column, stored in own_columns.stored_names(written, list(draft.warehouse.types(table)), reserved).items()
-    ]
-
-
-def _changes(draft: Draft, types: dict[str, str]) -> Iterator[str]:
-    """How the columns differ from those of the last load of this kind."""
-    earlier = draft.loads.active(draft.kind)
-    if not earlier:
-        return
-    last, known_types = earlier[-1], column_types(earlier)
-    if added := [column for column in types if column not in last.columns]:
-        yield f"New since load {last.load_id}: {listed(map(repr, added))}."
-    if missing := [column for column in last.columns if column not in types]:
-        yield f"Missing since load {last.load_id}, and stored as blank: {listed(map(repr, missing))}."
-    for column, type_ in types.items():
-        if known_types.get(column, "blank") not in (type_, "blank"):
-            yield f"'{column}' was {known_types[column]} and is now {type_}."
-
-
-def _tally(draft: Draft, counts: screening.Counts, repeated: int) -> Iterator[str]:
-    if repeated:
-        yield f"{counted(repeated, 'event')} were in an earlier load too, and count once."
-    if counts.skipped:
-        yield f"Skipped: {listed(f'{count:,} with {reason}' for reason, count in counts.skipped.items())}."
-    aside = draft.warehouse.rows(
-        "select treatment, count(*), min(line), arg_min(reason, line) from set_aside group by 1 order by 1"
-    )
-    for treatment, count, line, reason in aside:
-        yield f"Set aside as {treatment}: {count:,}, first on line {line:,} ({reason})."
-    if aside and not draft.options.dry_run:
-        yield f'See them with: scoring query --warehouse "from raw.set_aside where load_id = {draft.load_id}"'
-
-
-def unload(workspace: Workspace, load_id: int) -> bool:
-    """Withdraw a load from future runs; its rows stay for `replay`. False if it was withdrawn already."""
-    with session.writing(workspace, "unload") as warehouse:
-        every = {load.load_id: load for load in Loads.current(warehouse).every}
-        if load_id not in every:
-            raise unknown("load", str(load_id), map(str, every))
-        if every[load_id].is_withdrawn:
-            return False
-        with warehouse.transaction():
-            warehouse.change(
-                sa.update(tables.loads).where(tables.loads.c.load_id == load_id).values(withdrawn_at=calendar.now())
-            )
-            warehouse.record("unload", f"load {load_id}", every[load_id].file_name)
-        return True

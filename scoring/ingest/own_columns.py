@@ -4,13 +4,16 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from scoring.errors import ScoringError
+from scoring.errors import ScoringError, unknown
 from scoring.ingest import headers, spellings
+from scoring.ingest.draft import Draft, Shape
 from scoring.ingest.sheet import VALUE_BLANKED, Sheet
 from scoring.ingest.values import DATE_FORMS, NUMBER_FORMS, Profile, Values
 from scoring.sqltext import literal, name
 from scoring.store.column_types import SQL_TYPES, converted, holding_both
 from scoring.store.database import Database
+from scoring.store.loads import own_columns as column_types
+from scoring.store.tables import metadata
 
 # A column of numbers or dates keeps its type through this share of stray words, or one of them.
 _STRAY_SHARE = 0.01
@@ -25,7 +28,29 @@ class OwnColumn:
     expression: str
 
 
-def stored_names(written: Sequence[str], stored: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
+def read_all(draft: Draft, shape: Shape) -> list[OwnColumn]:
+    if not shape.keeps_own_columns:
+        return []
+    sheet, table = draft.sheet, f"raw.{draft.kind}"
+    written = [column for column in sheet.header if column not in draft.roles.values()]
+    # A separator at the end of each line makes a column with no name and no values.
+    written = [
+        column
+        for column in written
+        if column != f"column_{sheet.header.index(column) + 1}" or draft.values.profile(column).filled
+    ]
+    as_text = [headers.find(wanted, written) or "" for wanted in draft.options.text_columns]
+    if "" in as_text:
+        raise unknown("column", draft.options.text_columns[as_text.index("")], written)
+    reserved = metadata.tables[table].columns.keys()
+    earlier = column_types(draft.loads.active(draft.kind))
+    return [
+        _read_column(sheet, draft.values, column, stored, "text" if column in as_text else earlier.get(stored, "blank"))
+        for column, stored in _stored_names(written, list(draft.warehouse.types(table)), reserved).items()
+    ]
+
+
+def _stored_names(written: Sequence[str], stored: Iterable[str], reserved: Iterable[str]) -> dict[str, str]:
     """The stored column for each written name: one of the same name whatever its case or spacing, else a new one."""
     wanted = dict(zip(written, headers.unique(written, reserved), strict=True))
     free = [column for column in stored if column not in reserved and column not in wanted.values()]
@@ -36,7 +61,7 @@ def stored_names(written: Sequence[str], stored: Iterable[str], reserved: Iterab
     return wanted
 
 
-def read_column(sheet: Sheet, values: Values, written: str, stored_name: str, earlier_type: str) -> OwnColumn:
+def _read_column(sheet: Sheet, values: Values, written: str, stored_name: str, earlier_type: str) -> OwnColumn:
     profile, cell = values.profile(written), sheet.cell(written)
     type_ = _first_type(sheet, written, profile) if earlier_type == "blank" else earlier_type
     if type_ == "yes/no":

@@ -20,6 +20,9 @@ class Predictions:
     y: Array
     weight: Array
 
+    def __getitem__(self, chosen: Array) -> "Predictions":
+        return Predictions(self.probability[chosen], self.label[chosen], self.y[chosen], self.weight[chosen])
+
     @classmethod
     def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
         return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__))

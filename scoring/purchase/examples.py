@@ -25,23 +25,18 @@ _EVENTS_PER_DAY = 100_000
 _NEGATIVES_PER_DAY = 20_000
 # The paper gives no number for 'too few' events.
 _FEWEST_EVENTS = 5
-_ORDER = 'order by " day", user_id, item_id, category_id'
+ORDER = 'order by " day", user_id, item_id, category_id'
 
 
 @dataclass(frozen=True)
 class TrainingSet:
-    """Its rows are also the table `examples`."""
+    """Its rows are also the table `examples`, read in `ORDER`."""
 
     examples: Examples
     inputs: list[Input]
     users: Array
     # The buys in each day's window, whether or not they were of a scored row.
     all_buys: dict[date, int]
-
-    def matrix(self, cut: PurchaseCut, other_inputs: Sequence[Input]) -> Array:
-        """The same rows as another model reads them."""
-        columns = inputs.select_list(other_inputs, cut.warehouse.types("examples"))
-        return inputs.matrix(cut.warehouse.arrow(f"select {columns} from examples {_ORDER}"), len(other_inputs))
 
 
 def buys(cut: PurchaseCut, day: date, horizon_days: int, key: Sequence[str]) -> str:
@@ -72,13 +67,13 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
             "Load a longer log, raise training_days, "
             "or use a coarser grain."
         )
-    chosen = inputs.discover(warehouse, "examples", skip=NOT_INPUTS, ages_at=" day")
+    chosen = inputs.discover(warehouse, "examples", skip=NOT_INPUTS, ages_at=None)
     if not chosen:
         raise ScoringError(
             f"sql/{cut.settings.features} returns no column that varies, so there is nothing to learn from."
         )
-    facts = ", ".join(['" bought"', '" weight"', '" ordinal"', '" rule"', stable_hash("user_id")])
-    table = warehouse.arrow(f"select {inputs.select_list(chosen)}, {facts} from examples {_ORDER}")
+    facts = ", ".join(['" bought"', '" weight"', '" day"', '" rule"', stable_hash("user_id")])
+    table = warehouse.arrow(f"select {inputs.select_list(chosen)}, {facts} from examples {ORDER}")
     y, weight, day, rule, users = (column.to_numpy() for column in table.columns[len(chosen) :])
     is_amount = [each.type != "item" and not each.size for each in chosen]
     examples = Examples(
@@ -114,7 +109,7 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
     warehouse.execute(f"""
         create or replace temp table {table} as
         select * replace (" weight" / case when " bought" then 1 else {literal(share)} end as " weight"),
-            {literal(day)} as " day", {day.toordinal()} as " ordinal"
+            {day.toordinal()} as " day"
         from drawn where " bought" or {row_draw} < {literal(share)}""")
     return warehouse.count("buys")
 

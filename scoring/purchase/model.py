@@ -1,12 +1,12 @@
 """The purchase model as it is stored and scored: trees blended with a logistic model on logarithms."""
 
-import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from scoring.learning.arrays import Array, Json, blended
+from scoring.learning.logistic import fit_logistic
 from scoring.learning.trees import Rows, Trees
 
 
@@ -23,9 +23,6 @@ class LogLinear:
 
     @classmethod
     def fit(cls, rows: Rows, is_amount: Sequence[bool]) -> "LogLinear":
-        from sklearn.exceptions import ConvergenceWarning
-        from sklearn.linear_model import LogisticRegression
-
         used = np.flatnonzero(is_amount)
         logs = _logarithm(rows.x[:, used])
         is_blank = np.isnan(logs)
@@ -33,9 +30,8 @@ class LogLinear:
         design = np.hstack([np.nan_to_num(logs - centre), is_blank - is_blank.mean(axis=0)], dtype=np.float32)
         # The floor keeps a rare flag from being scaled up past the penalty.
         scale = np.maximum(design.std(axis=0), 0.2)
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            model = LogisticRegression(C=0.02, max_iter=200).fit(design / scale, rows.y, rows.weight)
-        slopes, blanks = (model.coef_[0] / scale).astype(np.float64).reshape(2, -1)
+        coefficients, intercept = fit_logistic(rows.with_x(design / scale), 0.02)
+        slopes, blanks = (coefficients / scale).reshape(2, -1)
         terms = [
             {
                 "position": int(position),
@@ -48,7 +44,7 @@ class LogLinear:
                 used, slopes.tolist(), centre.tolist(), blanks.tolist(), is_blank.mean(axis=0).tolist(), strict=True
             )
         ]
-        return cls(terms, float(model.intercept_[0]))
+        return cls(terms, intercept)
 
     @staticmethod
     def _term(x: Array, term: Json) -> Array:

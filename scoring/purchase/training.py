@@ -1,6 +1,5 @@
 """Training a purchase model on what a cut knows."""
 
-from dataclasses import asdict
 from datetime import date
 
 import numpy as np
@@ -9,10 +8,10 @@ from scoring.calendar import ranges
 from scoring.engine import classifiers, inputs
 from scoring.engine.kind import Model, Trained
 from scoring.errors import ScoringError, listed
-from scoring.learning.figures import Predictions, why_worse
+from scoring.learning.figures import why_worse
 from scoring.purchase import days, fitting
 from scoring.purchase.days import PurchaseCut
-from scoring.purchase.examples import CLEANING_RULES, TrainingSet, training_set
+from scoring.purchase.examples import CLEANING_RULES, ORDER, TrainingSet, training_set
 from scoring.purchase.model import PurchaseModel
 
 _IMPORTANCE_ROWS = 500
@@ -62,11 +61,9 @@ def train(cut: PurchaseCut, live: Model | None) -> Trained:
 def _why_worse(cut: PurchaseCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
     """Compare on the validation days whose windows start at or after the live model's cutoff."""
     unseen = data.examples.day >= live.cutoff.toordinal()
-    chosen, among_validated = unseen & fitted.validated, unseen[fitted.validated]
+    chosen = unseen & fitted.validated
     if not chosen.any():
         return None
-    x = data.matrix(cut, inputs.from_json(live.artifact["inputs"]))[chosen]
+    x = inputs.read_matrix(cut.warehouse, "examples", inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
     probability = PurchaseModel.from_json(live.artifact["model"]).probability(x)
-    return why_worse(
-        Predictions(*(values[among_validated] for values in asdict(fitted.validation).values())), probability
-    )
+    return why_worse(fitted.validation[unseen[fitted.validated]], probability)

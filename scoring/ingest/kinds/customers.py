@@ -30,7 +30,10 @@ def shape(draft: Draft) -> Shape:
         )
 
     given_date = draft.options.date
-    dated = None if given_date else date_from_columns(draft)
+    try:
+        dated = None if given_date else date_from_columns(draft)
+    except ScoringError as error:
+        raise ScoringError(f"{error} If that is not the snapshot's date, give it with --date.") from None
     if dated and not _is_snapshot_date(draft, columns["customer_id"], *dated):
         dated = None
     if dated:

@@ -101,6 +101,9 @@ def _behavior(draft: Draft, cell: str) -> str:
 
 
 def coverage(draft: Draft) -> Coverage:
-    ((first, last),) = draft.warehouse.rows("select min(event_at)::date, max(event_at)::date from accepted")
+    ((first, last),) = draft.warehouse.rows(
+        # Placeholders such as 9999-12-31 would overflow arithmetic on days.
+        "select greatest(min(event_at)::date, '1000-01-01'), least(max(event_at)::date, '9000-01-01') from accepted"
+    )
     draft.notes.append(f"Events from {first} to {last}, in {draft.warehouse.workspace.settings.timezone}.")
     return Coverage(first, last)

@@ -1,5 +1,6 @@
 """Outcome files: who left, and when."""
 
+from scoring import calendar
 from scoring.errors import ScoringError
 from scoring.ingest import spellings
 from scoring.ingest.draft import Coverage, Draft, Shape
@@ -35,8 +36,13 @@ def shape(draft: Draft) -> Shape:
 
 
 def coverage(draft: Draft) -> Coverage:
+    # A date after this month is a notice or a placeholder, and says nothing of who else will leave by then.
+    month_end = calendar.month_end(calendar.month_number(draft.warehouse.workspace.today()))
     ((first, last, left),) = draft.warehouse.rows(
-        "select min(outcome_date), max(outcome_date), count(*) filter (churned) from accepted"
+        """select min(outcome_date), coalesce(max(outcome_date) filter (outcome_date <= ?), min(outcome_date)),
+            count(*) filter (churned)
+        from accepted""",
+        [month_end],
     )
     through = draft.options.date or last
     if through < last:
