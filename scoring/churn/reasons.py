@@ -34,8 +34,6 @@ def reasons_table(
 
 
 def _fact(name: str, value: object) -> str:
-    if isinstance(value, bool):
-        value = "Yes" if value else "No"
     return f"{name} is blank" if value is None else f"{name} = {shown(value)}"
 
 

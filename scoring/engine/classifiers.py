@@ -122,7 +122,7 @@ def contributions(cut: Cut[Any], model: Any, saved: Json, where: str, arguments:
     parts = in_parallel(
         lambda rows: model.contributions(x[rows], *(column[rows] for column in extra)), chunks, cut.threads
     )
-    values = warehouse.rows(f"select {', '.join(each.value_sql(available) for each in model_inputs)} from explained")
+    values = warehouse.rows(f"select {', '.join(each.shown_sql(available) for each in model_inputs)} from explained")
     return Explained(warehouse.rows(f"select {key} from explained"), values, x, np.vstack(parts) if parts else x)
 
 

@@ -9,6 +9,7 @@ import numpy as np
 from scoring.errors import ScoringError
 from scoring.learning.arrays import Array, Json
 from scoring.sqltext import literal, name
+from scoring.store.column_types import converted
 from scoring.store.database import Database
 
 _MOST_LEVELS = 1_000
@@ -49,6 +50,11 @@ class Input:
         if available is not None and self.column not in available:
             return "null::varchar"
         return f"{name(self.column)}[{self.position}]" if self.type == "item" else name(self.column)
+
+    def shown_sql(self, available: Collection[str]) -> str:
+        """The value as the user's file would have it."""
+        value = self.value_sql(available)
+        return converted(f"try_cast({value} as boolean)", "BOOLEAN", "VARCHAR") if self.type == "flag" else value
 
     def number_sql(self, available: Collection[str] | None = None) -> str:
         value = self.value_sql(available)

@@ -77,9 +77,7 @@ def _lines(chart: Lines) -> dict[str, Any] | None:
         return None
     width, height = (240, 140) if chart.is_small else (380, 240)
     bottom = height - (38 if chart.x_label else 22)
-    across = _Axis.over(
-        xs, _LEFT, width - _RIGHT, 3 if chart.is_small else 5, is_whole=chart.x_format in ("year", "day")
-    )
+    across = _Axis.over(xs, _LEFT, width - _RIGHT, 5, is_whole=chart.x_format in ("year", "day"))
     up = _Axis.over(ys, bottom, _TOP, 3 if chart.is_small else 5)
 
     def points(x: Sequence[float], y: Sequence[float]) -> list[tuple[float, float]]:
