@@ -1,6 +1,7 @@
 """The log, and progress bars for when it goes to a terminal."""
 
 import logging
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from typing import TypeVar
@@ -8,15 +9,31 @@ from typing import TypeVar
 log = logging.getLogger("scoring")
 Item = TypeVar("Item")
 Advance = Callable[[], None]
+_LINE_SECONDS = 30
 
 
 @contextmanager
-def _no_bar(title: str, total: int | None) -> Iterator[Advance]:
-    yield lambda: None
+def _log_lines(title: str, total: int | None) -> Iterator[Advance]:
+    """With no terminal, work that takes long says so in a line now and then."""
+    done, has_ended = 0, threading.Event()
+
+    def advance() -> None:
+        nonlocal done
+        done += 1
+
+    def tell() -> None:
+        while not has_ended.wait(_LINE_SECONDS):
+            log.info("%s: %s.", title, f"{done:,} of {total:,} done" if total else "still at work")
+
+    threading.Thread(target=tell, daemon=True).start()
+    try:
+        yield advance
+    finally:
+        has_ended.set()
 
 
 # The command line puts a drawn bar here when it has a terminal.
-bar: Callable[[str, int | None], AbstractContextManager[Advance]] = _no_bar
+bar: Callable[[str, int | None], AbstractContextManager[Advance]] = _log_lines
 
 
 def track(items: Sequence[Item], title: str) -> Iterator[Item]:

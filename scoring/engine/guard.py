@@ -36,7 +36,8 @@ def tables_read(database: Database, sql: str, where: str, allowed: Collection[st
             read.add(name)
         elif what == "table":
             raise ScoringError(
-                f"{where} reads {name}. So that nothing can look ahead, it may read only {listed(sorted(allowed))}."
+                f"{where} reads {name}. So that nothing can look ahead, it may read only "
+                f"{listed(sorted(allowed)) or 'its own row'}."
             )
         elif what == "clock":
             raise ScoringError(f"{where} reads the clock with {name}. Use getvariable('as_of'), the day being scored.")
