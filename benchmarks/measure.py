@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
 
@@ -73,15 +75,24 @@ def write_csv(file, frames):
     return file
 
 
+def _telecom_customers(count, seed, first_id):
+    """The synthetic customers with eleven services more, for the 19 inputs of a usual telecom export."""
+    random, answers = np.random.default_rng(seed + 1), ["No", "Yes", "No internet service"]
+    services = {
+        f"service_{number}": pd.Categorical.from_codes(random.integers(3, size=count), answers) for number in range(11)
+    }
+    return data.customers(count, seed, first_id).assign(**services)
+
+
 def customers_file(file, count):
     """Unlabelled customers, none of whom is in `training_file`."""
     starts = range(0, count, 500_000)
-    frames = (data.customers(min(500_000, count - start), 1 + start, 10**6 + start) for start in starts)
+    frames = (_telecom_customers(min(500_000, count - start), 1 + start, 10**6 + start) for start in starts)
     return write_csv(file, (frame.drop(columns="churned") for frame in frames))
 
 
 def training_file(file):
-    return write_csv(file, [data.customers(7_000)])
+    return write_csv(file, [_telecom_customers(7_000, 0, 0)])
 
 
 def events_file(file, count):

@@ -23,6 +23,7 @@ _COMPONENT_COUNTS = (1, 4, 16)
 _MOST_ROUNDS = 1500
 # Settings are chosen on as many folds as give this many held-out rows.
 _SEARCH_ROWS = 12_000
+_LARGE_TABLE_PACE = 2
 _FEWEST_TO_VALIDATE = 5
 
 
@@ -110,9 +111,13 @@ def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
     def attempt(task: tuple[Choice, tuple[Prepared, Rows]]) -> tuple[int, float]:
         choice, (prepared, held_out) = task
         own = prepared.with_components(choice.components)
-        return best_rounds(
-            own.rows, held_out.with_x(own.columns.transform(held_out.x)), _TREES[choice.depth], _MOST_ROUNDS
+        # A large table is searched in longer steps, which rank the settings alike in a fraction of the rounds.
+        pace = _LARGE_TABLE_PACE if len(own.rows) > _SEARCH_ROWS else 1
+        parameters = _TREES[choice.depth] | {"eta": pace * _TREES[choice.depth]["eta"]}
+        rounds, loss = best_rounds(
+            own.rows, held_out.with_x(own.columns.transform(held_out.x)), parameters, _MOST_ROUNDS // pace
         )
+        return pace * rounds, loss
 
     def tried(choices: Sequence[Choice]) -> list[Choice]:
         results = in_parallel(attempt, [(choice, split) for choice in choices for split in splits], threads)

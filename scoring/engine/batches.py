@@ -49,7 +49,7 @@ def score(cut: Cut[Any], plan: Plan) -> Array:
 
     size = kind.partition_rows and kind.partition_rows * min(4, settings.memory_limit / _USUAL_MEMORY)
     count = math.ceil(warehouse.count(f"known.{kind.sources[0]}") / size) if size else 1
-    with features.explaining_errors(cut):
+    with features.explaining_errors(cut), warehouse.unordered():
         if settings.dask_scheduler and features.is_separable(cut):
             histograms = _score_on_cluster(cut, plan, scorer, folder, settings.dask_scheduler)
         elif count > 1 and features.is_separable(cut):

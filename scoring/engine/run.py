@@ -194,7 +194,7 @@ class _Run:
         realised = kind.realised(cut, ledger.unmeasured(warehouse, cut.job.name, kind.name, cut.as_of))
         training_data = kind.training_data(cut) if trained else {}
 
-        with warehouse.transaction():
+        with warehouse.unordered(), warehouse.transaction():
             model_id = self._register(trained, training_data)
             count = warehouse.value(
                 f"insert into results.{kind.table} by name select {self.run_id} as run_id, * "

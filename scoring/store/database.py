@@ -1,7 +1,7 @@
 """A DuckDB connection with the product's settings."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -69,6 +69,16 @@ class Database:
 
     def write_parquet(self, sql: str, file: Path, options: str = "") -> None:
         self.execute(f"copy ({sql}) to {sqltext.literal(file)} (format parquet{options and ', ' + options})")
+
+    @contextmanager
+    def unordered(self) -> Iterator[None]:
+        """Let a large write use every thread, at the price of its rows' order."""
+        self.execute("set preserve_insertion_order = false")
+        try:
+            yield
+        finally:
+            with suppress(duckdb.Error):
+                self.execute("reset preserve_insertion_order")
 
     @contextmanager
     def registered(self, name: str, arrow_data: Any) -> Iterator[str]:

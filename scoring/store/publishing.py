@@ -35,7 +35,7 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
         .order_by(runs.c.as_of, runs.c.run_id)
     )  # fmt: skip
     aside = workspace.scratch / "published.duckdb"
-    with working("Publishing"):
+    with working("Publishing"), warehouse.unordered():
         for kind, table in SCORE_TABLES.items():
             history.write_missing(warehouse, table, _of_kind(committed, kind), rewrite=rewrite_history)
         _copy_tables(warehouse, aside, committed)
