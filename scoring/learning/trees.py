@@ -10,6 +10,7 @@ import numpy as np
 import xgboost
 
 from scoring.learning.arrays import Array, Json
+from scoring.learning.forest import Forest
 
 _FIXED = {"objective": "binary:logistic", "nthread": 1, "max_bin": 128, "seed": 0}
 
@@ -51,8 +52,12 @@ class Trees:
         booster.set_param({"nthread": 1})
         return booster
 
+    @cached_property
+    def _forest(self) -> Forest:
+        return Forest.from_xgboost(self.saved)
+
     def margin(self, x: Array) -> Array:
-        return np.asarray(self._booster.inplace_predict(x, predict_type="margin"), dtype=np.float64)
+        return self._forest.margin(x)
 
     def contributions(self, x: Array) -> Array:
         """Exact Shapley values in log-odds, one column for each of x, without the constant."""
