@@ -55,6 +55,11 @@ class Settings(StrictSettings):
     dask_scheduler: str | None = None
 
     @property
+    def sql_memory(self) -> int:
+        """DuckDB's bytes of the limit. The rest is for Python, Arrow and the models."""
+        return max(256 * 10**6, int(0.3 * self.memory_limit))
+
+    @property
     def thread_count(self) -> int:
         return self.threads or os.cpu_count() or 1
 

@@ -21,14 +21,14 @@ QUERIES = (
 SABOTAGE = """
 import os, signal
 from scoring.engine import cluster
-from scoring.engine.partition import score_partition as score
+from scoring.engine.partition import score_bytes as score
 def die_once(*arguments):
     try:
         os.unlink({flag!r})
     except FileNotFoundError:
         return score(*arguments)
     os.kill(os.getpid(), signal.SIGKILL)
-cluster.score_partition = die_once
+cluster.score_bytes = die_once
 """
 
 

@@ -1,5 +1,7 @@
 """The `scoring` command, and the one place where an error becomes a message."""
 
+import atexit
+import gc
 import os
 import signal
 import sys
@@ -37,6 +39,9 @@ for module in (loading, running, asking, upkeep):
 
 
 def main() -> None:
+    # Searching the numerical libraries' objects for garbage, while they load and at exit, would take half a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     output.set_up()
     # Stop on SIGTERM as on Ctrl-C: roll back, publish what was committed, and release the lock.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

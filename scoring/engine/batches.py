@@ -1,4 +1,4 @@
-"""Scoring a job's features in bounded memory: whole, a partition at a time, or on a cluster."""
+"""Scoring a job's features in bounded memory: whole, or in partitions here or on a cluster."""
 
 import math
 import shutil
@@ -9,15 +9,17 @@ from typing import Any
 
 import numpy as np
 
-from scoring import sqltext
-from scoring.engine import features, inputs
+from scoring import progress, sqltext
+from scoring.engine import features, inputs, partition
 from scoring.engine.cut import Cut
-from scoring.engine.partition import Scorer, Task
-from scoring.learning.arrays import Array, Json
-from scoring.progress import track
+from scoring.engine.partition import Task
+from scoring.engine.scorer import Scorer
+from scoring.learning.arrays import Array, Json, in_parallel
+from scoring.settings import Settings
 
-# A kind's partition size is for this memory limit, and scales with the workspace's.
-_USUAL_MEMORY = 3 * 10**9
+Files = dict[str, Path]
+# A kind's partition size is for a worker with this much memory.
+_WORKER_BYTES = 450 * 10**6
 _CLUSTER_PARTITION_ROWS = 500_000
 
 
@@ -47,72 +49,72 @@ def score(cut: Cut[Any], plan: Plan) -> Array:
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
 
-    size = kind.partition_rows and kind.partition_rows * min(4, settings.memory_limit / _USUAL_MEMORY)
+    workers, memory = _local_workers(settings)
+    size = kind.partition_rows and kind.partition_rows * min(4, memory / _WORKER_BYTES)
     count = math.ceil(warehouse.count(f"known.{kind.sources[0]}") / size) if size else 1
+    task = Task(scorer, cut.job.sql[cut.settings.features], cut.variables(), cut.zone)
     with features.explaining_errors(cut), warehouse.unordered():
         if settings.dask_scheduler and features.is_separable(cut):
-            histograms = _score_on_cluster(cut, plan, scorer, folder, settings.dask_scheduler)
+            histograms = _score_on_cluster(cut, plan, task, folder, settings.dask_scheduler)
         elif count > 1 and features.is_separable(cut):
-            histograms = _score_in_turn(cut, scorer, folder, count)
+            histograms = _score_here(cut, plan, task, folder, workers * math.ceil(count / workers))
         else:
             histograms = [scorer.write(warehouse, folder / "scored_0.parquet", cut.threads)]
     warehouse.execute(f"create or replace temp view scored as from {sqltext.parquet(*sorted(folder.glob('scored_*')))}")
     return np.asarray(sum(histograms))
 
 
-def _split(cut: Cut[Any], source: str, folder: Path, count: int) -> list[Path]:
-    """Write a known table as one file for each partition, in one pass."""
-    warehouse, target = cut.warehouse, folder / source
-    rows = f"select *, hash({cut.job.kind.key[0]}) % {count} as _part from known.{source}"
-    warehouse.execute(f"set partitioned_write_max_open_files = {count + 1}")
-    warehouse.write_parquet(rows, target, "partition_by (_part), row_group_size 30000, compression uncompressed")
-    files = []
-    for number in range(count):
-        file, written = folder / f"{source}_{number}.parquet", sorted(target.glob(f"_part={number}/*"))
-        if len(written) == 1:
-            written[0].rename(file)
-        else:
-            warehouse.write_parquet(
-                f"from {sqltext.parquet(*written)}" if written else f"from known.{source} limit 0", file
-            )
-        files.append(file)
-    return files
+def _local_workers(settings: Settings) -> tuple[int, int]:
+    """How many partitions are scored at once, and the bytes for each.
+
+    Threads that each have their own partition do more than threads that share a query, as far as memory allows.
+    """
+    workers = max(1, min(settings.thread_count, settings.sql_memory // _WORKER_BYTES))
+    return workers, settings.sql_memory // workers
 
 
-def _score_in_turn(cut: Cut[Any], scorer: Scorer, folder: Path, count: int) -> list[Array]:
-    source = cut.job.kind.sources[0]
-    files, histograms = _split(cut, source, folder, count), []
-    for number in track(range(count), f"Scoring {cut.job.name}"):
-        cut.warehouse.execute(f"create or replace view known.{source} as from {sqltext.parquet(files[number])}")
-        histograms.append(scorer.write(cut.warehouse, folder / f"scored_{number}.parquet", cut.threads))
-        files[number].unlink()
-    cut.expose()
-    return histograms
+def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[list[Files], Files]:
+    """What the feature SQL reads, as the files of each partition and those common to all."""
+    warehouse, kind = cut.warehouse, cut.job.kind
+    common = {
+        f"shared.{shared}": features.shared_file(cut, shared)
+        for shared in (*cut.settings.shared_features, *plan.shared)
+    }
+    own = {}
+    for table in sorted(features.tables_read(cut)):
+        schema, source = table.split(".", 1)
+        if schema == "known" and source in kind.sources:
+            own[table] = partition.split(warehouse, table, kind.key[0], folder, count)
+        elif schema == "known":
+            common[table] = folder / f"{source}.parquet"
+            warehouse.write_parquet(f"from {table}", common[table])
+    return [{table: files[number] for table, files in own.items()} for number in range(count)], common
 
 
-def _score_on_cluster(cut: Cut[Any], plan: Plan, scorer: Scorer, folder: Path, address: str) -> list[Array]:
+def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
+    partitions, common = _write_tables(cut, plan, folder, count)
+    workers, memory = _local_workers(cut.warehouse.workspace.settings)
+    with cut.warehouse.lending_memory(), progress.bar(f"Scoring {cut.job.name}", count) as advance:
+
+        def score_one(number: int) -> Array:
+            own, output = partitions[number], folder / f"scored_{number}.parquet"
+            threads = math.ceil(cut.threads / workers)
+            histograms = partition.score_files(task, own, common, output, threads, memory_limit=f"{memory}B")
+            for file in own.values():
+                file.unlink()
+            advance()
+            return histograms
+
+        return in_parallel(score_one, range(count), workers)
+
+
+def _score_on_cluster(cut: Cut[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
     from scoring.engine import cluster
 
-    warehouse, kind = cut.warehouse, cut.job.kind
     with cluster.connected(address) as client:
-        count = max(
-            2 * cluster.thread_count(client),
-            math.ceil(warehouse.count(f"known.{kind.sources[0]}") / _CLUSTER_PARTITION_ROWS),
-        )
-        common = {
-            f"shared.{shared}": features.shared_file(cut, shared)
-            for shared in (*cut.settings.shared_features, *plan.shared)
-        }
-        own = {}
-        for table in sorted(features.tables_read(cut)):
-            schema, source = table.split(".", 1)
-            if schema == "known" and source in kind.sources:
-                own[table] = _split(cut, source, folder, count)
-            elif schema == "known":
-                common[table] = folder / f"{source}.parquet"
-                warehouse.write_parquet(f"from {table}", common[table])
-        task = Task(scorer, cut.job.sql[cut.settings.features], cut.variables(), cut.zone)
-        partitions = [{table: files[number] for table, files in own.items()} for number in range(count)]
+        rows = cut.warehouse.count(f"known.{cut.job.kind.sources[0]}")
+        count = max(2 * cluster.thread_count(client), math.ceil(rows / _CLUSTER_PARTITION_ROWS))
+        partitions, common = _write_tables(cut, plan, folder, count)
         histograms = []
         for number, (scored, counts) in enumerate(cluster.score_partitions(client, task, partitions, common)):
             (folder / f"scored_{number}.parquet").write_bytes(scored)

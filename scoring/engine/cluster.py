@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from scoring.engine.partition import Task, score_partition
+from scoring.engine.partition import Task, score_bytes
 from scoring.errors import ScoringError, TransientError
 from scoring.learning.arrays import Array
 from scoring.progress import track
@@ -61,7 +61,7 @@ def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str
         raise ScoringError(
             f"A Dask worker has batch-scoring {VERSION} and this machine {version}. Install the same on both."
         )
-    return score_partition(task, own, common)
+    return score_bytes(task, own, common)
 
 
 def _contents(files: Mapping[str, Path]) -> dict[str, bytes]:

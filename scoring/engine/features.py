@@ -58,7 +58,7 @@ def define(cut: Cut[Any]) -> None:
 def share(cut: Cut[Any], shared: str, query: str) -> None:
     """Store a query's rows as `shared.<name>`, which every partition sees whole."""
     file = shared_file(cut, shared)
-    cut.warehouse.write_parquet(query, file)
+    cut.warehouse.write_parquet(query, file, "compression uncompressed, dictionary_size_limit 0")
     cut.warehouse.execute(f"create or replace view shared.{name(shared)} as from {sqltext.parquet(file)}")
 
 

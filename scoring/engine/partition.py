@@ -1,76 +1,20 @@
-"""Scoring the view `features` in batches. This is all that a cluster's worker runs."""
+"""A share of the customers or users, scored with no warehouse: by a thread here, or by a cluster's worker."""
 
 import tempfile
-from collections import deque
 from collections.abc import Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from scoring import sqltext
-from scoring.engine import inputs
-from scoring.learning import drift
-from scoring.learning.arrays import Array, Json
+from scoring.engine.scorer import Scorer
+from scoring.learning.arrays import Array
 from scoring.store.database import Database
 
-_BATCH_CELLS = 1_500_000
-# Drift and blanks are counted on every row of a small batch, and on a part of a large one.
-_PROFILED_ROWS = 8_192
-
-
-@dataclass(frozen=True)
-class Scorer:
-    """`query` returns the model's inputs, then `argument_count` more arguments for it, then columns to carry along."""
-
-    model_type: Any
-    artifact: Json
-    query: str
-    argument_count: int
-
-    @cached_property
-    def _model(self) -> Any:
-        return self.model_type.from_json(self.artifact["model"])
-
-    def _score(self, batch: Any) -> tuple[Any, Array]:
-        count = len(self.artifact["inputs"])
-        x, carried = inputs.matrix(batch, count), count + self.argument_count
-        probability = self._model.probability(x, *(column.to_numpy() for column in batch.columns[count:carried]))
-        step = len(x) // _PROFILED_ROWS + 1
-        edges = [reference["edges"] for reference in self.artifact["reference"]]
-        histograms = step * drift.histograms(np.column_stack([x[::step], probability[::step]]), edges)
-        return batch.select(range(carried, batch.num_columns)).append_column(
-            "probability", pa.array(probability)
-        ), histograms
-
-    def write(self, database: Database, file: Path, threads: int) -> Array:
-        """Write the carried columns and the probability, and return histograms of the inputs and the score."""
-        count = len(self.artifact["inputs"])
-        reader = database.batches(self.query, max(2048, _BATCH_CELLS // count))
-        schema = pa.schema([*list(reader.schema)[count + self.argument_count :], ("probability", pa.float64())])
-        total = np.zeros_like([reference["counts"] for reference in self.artifact["reference"]])
-        pending: deque[Future[tuple[Any, Array]]] = deque()
-        with (
-            ThreadPoolExecutor(threads) as pool,
-            pq.ParquetWriter(file, schema, use_dictionary=False, write_statistics=False) as writer,
-        ):
-
-            def drain(down_to: int) -> None:
-                while len(pending) > down_to:
-                    scored, histograms = pending.popleft().result()
-                    writer.write_batch(scored)
-                    total[:] += histograms
-
-            for batch in reader:
-                pending.append(pool.submit(self._score, batch))
-                drain(threads)
-            drain(0)
-        return total
+_SPLIT_ROWS = 250_000
 
 
 @dataclass(frozen=True)
@@ -83,17 +27,50 @@ class Task:
     zone: str
 
 
-def score_partition(task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
-    """Score one partition from Parquet bytes, by table name, with no warehouse and no shared disk."""
-    with tempfile.TemporaryDirectory() as name, Database(threads=1, temp_directory=name) as database:
-        folder = Path(name)
+def split(database: Database, table: str, key: str, folder: Path, count: int) -> list[Path]:
+    """Write a table as one Arrow stream for each partition, in one pass. Parquet takes twice as long."""
+    reader = database.batches(f"select (hash({key}) % {count})::usmallint, * from {table}", _SPLIT_ROWS)
+    files = [folder / f"{table}_{number}.arrows" for number in range(count)]
+    for file in files:
+        file.write_bytes(reader.schema.remove(0).serialize())
+    for batch in reader:
+        part = batch.column(0).to_numpy()
+        in_order, sizes = (
+            batch.remove_column(0).take(np.argsort(part, kind="stable")),
+            np.bincount(part, minlength=count),
+        )
+        for file, end, size in zip(files, np.cumsum(sizes), sizes, strict=True):
+            # Opened each time, since there may be more partitions than a process can hold files.
+            with file.open("ab") as stream:
+                stream.write(in_order[end - size : end].serialize())
+    return files
+
+
+def score_files(
+    task: Task, own: Mapping[str, Path], common: Mapping[str, Path], output: Path, threads: int, **config: Any
+) -> Array:
+    """`own` has the partition's streams and `common` the Parquet files that all partitions read, by table name."""
+    with Database(threads=threads, temp_directory=f"{output.with_name('spill')}_{output.stem}", **config) as database:
         database.set_zone(task.zone)
         database.set_variables(task.variables)
-        database.execute("create schema known; create schema shared")
-        for number, (table, data) in enumerate({**common, **own}.items()):
-            file = folder / f"{number}.parquet"
-            file.write_bytes(data)
+        database.execute("create schema known; create schema shared; set preserve_insertion_order = false")
+        for table, file in common.items():
             database.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
+        # A table, unlike a stream, gives DuckDB the statistics to plan with, and can be read twice.
+        for table, file in own.items():
+            with pa.OSFile(str(file)) as stream, database.registered("incoming", pa.ipc.open_stream(stream)):
+                database.execute(f"create table {sqltext.qualified(table)} as from incoming")
         database.execute(f"create temp view features as {task.features_sql}")
-        histograms = task.scorer.write(database, folder / "scored.parquet", threads=1)
-        return (folder / "scored.parquet").read_bytes(), histograms
+        return task.scorer.write(database, output, threads)
+
+
+def score_bytes(task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
+    """The same on a machine that shares no disk with this one."""
+    with tempfile.TemporaryDirectory() as folder:
+        files = {table: Path(folder, str(number)) for number, table in enumerate([*own, *common])}
+        for table, data in {**own, **common}.items():
+            files[table].write_bytes(data)
+        output = Path(folder, "scored.parquet")
+        own_files, common_files = ({table: files[table] for table in tables} for tables in (own, common))
+        histograms = score_files(task, own_files, common_files, output, threads=1)
+        return output.read_bytes(), histograms

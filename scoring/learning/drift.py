@@ -23,11 +23,12 @@ def reference(columns: Array) -> list[Json]:
 
 def histograms(columns: Array, edges: Sequence[Sequence[float]]) -> Array:
     counts = np.zeros((len(edges), _BINS + 1), dtype=np.int64)
+    # Blanks sort last.
+    in_order = np.sort(np.asfortranarray(columns), axis=0)
     for position, own in enumerate(edges):
-        column = columns[:, position]
-        counts[position] = np.bincount(
-            np.where(np.isnan(column), _BINS, np.searchsorted(own, column)), minlength=_BINS + 1
-        )
+        at_most = in_order[:, position].searchsorted([*own, np.inf], side="right")
+        counts[position, : len(at_most)] = np.diff(at_most, prepend=0)
+        counts[position, _BINS] = len(columns) - at_most[-1]
     return counts
 
 

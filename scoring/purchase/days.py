@@ -20,10 +20,19 @@ _STRAY_SHARE = 0.02
 _QUARTERS = 96
 
 
+def is_between(cut: PurchaseCut, first: date, end: date) -> str:
+    """SQL for whether an event falls from the start of `first` to the start of `end`."""
+    return f"event_at >= {literal(start_of(first, cut.zone))} and event_at < {literal(start_of(end, cut.zone))}"
+
+
 def events_between(cut: PurchaseCut, first: date, end: date) -> str:
-    """A subquery for the known events from the start of `first` to the start of `end`."""
-    bounds = f"event_at >= {literal(start_of(first, cut.zone))} and event_at < {literal(start_of(end, cut.zone))}"
-    return f"(from ({cut.known('events')}) where {bounds})"
+    return f"(from ({cut.known('events')}) where {is_between(cut, first, end)})"
+
+
+def seen_events(cut: PurchaseCut, first_as_of: date) -> str:
+    """A query for the events that feature SQL sees on any day from `first_as_of` to the cut's own."""
+    events = events_between(cut, first_as_of - cut.settings.seen_days * DAY, cut.as_of)
+    return f"select {'distinct' if cut.settings.method == 'paper' else ''} * from {events}"
 
 
 @dataclass(frozen=True)
@@ -38,8 +47,8 @@ class Log:
         quarters: dict[date, list[int]] = {}
         for day, quarter, count in cut.warehouse.rows(f"""
             select moment::date, hour(moment) * 4 + minute(moment) // 15, count
-            from (select to_timestamp(epoch_ms(event_at) // 900000 * 900) as moment, count(*) as count from {events}
-            group by epoch_ms(event_at) // 900000)"""):
+            from (select to_timestamp(epoch_us(event_at) // 900000000 * 900) as moment, count(*) as count from {events}
+            group by epoch_us(event_at) // 900000000)"""):
             quarters.setdefault(day, [0] * _QUARTERS)[quarter] += count
         return cls(quarters)
 

@@ -11,7 +11,7 @@ from scoring.engine.inputs import Input
 from scoring.errors import ScoringError, counted
 from scoring.learning.arrays import Array
 from scoring.learning.trees import Rows
-from scoring.purchase.days import PurchaseCut, events_between
+from scoring.purchase.days import PurchaseCut, events_between, is_between, seen_events
 from scoring.purchase.fitting import Examples
 from scoring.sqltext import literal, names, same_key, stable_hash, stable_share
 from scoring.store.database import Database
@@ -48,13 +48,7 @@ def buys(cut: PurchaseCut, day: date, horizon_days: int, key: Sequence[str]) -> 
 
 def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: int = _NEGATIVES_PER_DAY) -> TrainingSet:
     warehouse = cut.warehouse
-    all_buys = {
-        day: _sample_day(cut, day, f"examples_{number}", negatives_per_day) for number, day in enumerate(cutoffs)
-    }
-    warehouse.execute(
-        "create or replace temp table examples as "
-        f"{' union all '.join(f'from examples_{number}' for number in range(len(cutoffs)))}"
-    )
+    all_buys = _sample_days(cut, cutoffs, negatives_per_day)
     bought, passed = warehouse.count('examples where " bought"'), warehouse.count('examples where not " bought"')
     if min(bought, passed) < FEWEST_BUYS:
         what = (
@@ -82,15 +76,39 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
     return TrainingSet(examples, chosen, users, all_buys)
 
 
-def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
-    """Each row's weight is how many rows it stands for. Returns the count of all buys."""
-    warehouse, settings, then = cut.warehouse, cut.settings, cut.at(day)
-    key = settings.row_key
-    bought = buys(cut, day, settings.horizon_days, key)
-    warehouse.execute(f'create or replace temp table buys as select *, true as " bought" from ({bought})')
-    features.define(then)
-    if _draw_users(warehouse, day) and features.is_separable(then):
-        features.narrow(then, "user_id in (select user_id from temp.drawn_users)")
+def _sample_days(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: int) -> dict[date, int]:
+    """Fill the table `examples`, and return the count of all buys for each day."""
+    warehouse, settings, all_buys = cut.warehouse, cut.settings, {}
+    _count_users_events(cut, cutoffs)
+    is_separable = None
+    for day in cutoffs:
+        then, bought = cut.at(day), buys(cut, day, settings.horizon_days, settings.row_key)
+        warehouse.execute(f'create or replace temp table buys as select *, true as " bought" from ({bought})')
+        all_buys[day] = warehouse.count("buys")
+        features.define(then)
+        if _draw_users(warehouse, day):
+            is_separable = features.is_separable(then) if is_separable is None else is_separable
+            if is_separable:
+                features.narrow(then, "user_id in (select user_id from temp.drawn_users)")
+        action = "create or replace temp table examples as" if day == cutoffs[0] else "insert into examples"
+        warehouse.execute(f"{action} {_drawn_rows(then, negatives_per_day)}")
+    return all_buys
+
+
+def _count_users_events(cut: PurchaseCut, cutoffs: Sequence[date]) -> None:
+    """The table `event_counts` has, in a column for each cutoff, how many of a user's events that day sees."""
+    counts = (
+        f'count(case when {is_between(cut, day - cut.settings.seen_days * DAY, day)} then 1 end) as "{day}"'
+        for day in cutoffs
+    )
+    cut.warehouse.execute(f"""
+        create or replace temp table event_counts as
+        select user_id, {", ".join(counts)} from ({seen_events(cut.at(cutoffs[-1]), cutoffs[0])}) group by user_id""")
+
+
+def _drawn_rows(cut: PurchaseCut, negatives: int) -> str:
+    """A query for the day's sample. Each row's weight is how many rows it stands for."""
+    warehouse, settings, day, key = cut.warehouse, cut.settings, cut.as_of, cut.settings.row_key
     rows, rule = f"features left join buys on {same_key(key, 'features', 'buys')}", "0"
     if settings.method == "paper":
         warehouse.set_variables({"fewest_events": _FEWEST_EVENTS})
@@ -106,12 +124,10 @@ def _sample_day(cut: PurchaseCut, day: date, table: str, negatives: int) -> int:
             where " weight" is not null""")
     share = min(1.0, negatives / max(warehouse.count('drawn where not " bought"'), 1))
     row_draw = stable_share(f"concat_ws('|', {names(key)})", f"row {day}")
-    warehouse.execute(f"""
-        create or replace temp table {table} as
+    return f"""
         select * replace (" weight" / case when " bought" then 1 else {literal(share)} end as " weight"),
             {day.toordinal()} as " day"
-        from drawn where " bought" or {row_draw} < {literal(share)}""")
-    return warehouse.count("buys")
+        from drawn where " bought" or {row_draw} < {literal(share)}"""
 
 
 def _draw_users(warehouse: Database, day: date) -> bool:
@@ -120,6 +136,6 @@ def _draw_users(warehouse: Database, day: date) -> bool:
     warehouse.execute(f"""
         create or replace temp table seen_users as
         select *, user_id in (select user_id from buys) as is_buyer, {stable_share("user_id", str(day))} as draw
-        from (select user_id, count(*) as event_count from known.events group by user_id)""")
+        from (select user_id, "{day}" as event_count from event_counts where event_count > 0)""")
     warehouse.execute(f"create or replace temp table drawn_users as {bundled_sql('purchase/drawn_users.sql')}")
     return warehouse.count("drawn_users") < warehouse.count("seen_users")

@@ -24,20 +24,21 @@ class Purchase(JobKind[PurchaseSettings]):
     sources = ("events",)
     key = ("user_id", "item_id", "category_id")
     feature_columns = (*key, "furthest_behavior")
-    partition_rows = 1_000_000
+    partition_rows = 500_000
 
     def variables(self, cut: PurchaseCut) -> dict[str, object]:
         settings = cut.settings
         return {
             "as_of_at": start_of(cut.as_of, cut.zone),
             "window_start_at": start_of(cut.as_of - settings.window_days * DAY, cut.zone),
+            "window_days": settings.window_days,
+            "lookback_days": settings.seen_days,
             "grain": settings.grain,
             "sequence_length": settings.sequence_length,
         }
 
     def feature_source(self, cut: PurchaseCut) -> str:
-        events = days.events_between(cut, cut.as_of - cut.settings.seen_days * DAY, cut.as_of)
-        return f"select {'distinct' if cut.settings.method == 'paper' else ''} * from {events}"
+        return days.seen_events(cut, cut.as_of)
 
     def inputs(self, cut: PurchaseCut) -> list[Load]:
         settings = cut.settings

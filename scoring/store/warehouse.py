@@ -19,9 +19,7 @@ from scoring.store import tables
 from scoring.store.database import Database
 from scoring.workspace import Workspace
 
-# The rest of the workspace's memory limit is for Python, Arrow and the models.
-_DUCKDB_MEMORY_SHARE = 0.3
-_DUCKDB_LEAST_BYTES = 256 * 10**6
+_IDLE_BYTES = 64 * 10**6
 
 
 def alchemy_connection(database: Database) -> sa.Connection:
@@ -57,7 +55,7 @@ class Warehouse(Database):
                 return super().__init__(
                     file,
                     read_only=read_only,
-                    memory_limit=f"{max(_DUCKDB_LEAST_BYTES, int(settings.memory_limit * _DUCKDB_MEMORY_SHARE))}B",
+                    memory_limit=f"{settings.sql_memory}B",
                     threads=settings.thread_count,
                     temp_directory=str(self.workspace.scratch / "spill"),
                     enable_external_file_cache=False,
@@ -79,6 +77,16 @@ class Warehouse(Database):
         with suppress(sa.exc.SQLAlchemyError, duckdb.Error):
             self._alchemy.close()
         super().close()
+
+    @contextmanager
+    def lending_memory(self) -> Iterator[None]:
+        """Give up what can be evicted, while other databases in this process do the work."""
+        with suppress(duckdb.OutOfMemoryException):
+            self.execute(f"set memory_limit = '{_IDLE_BYTES}B'")
+        try:
+            yield
+        finally:
+            self.execute(f"set memory_limit = '{self.workspace.settings.sql_memory}B'")
 
     @contextmanager
     def transaction(self, *, commit: bool = True) -> Iterator[None]:

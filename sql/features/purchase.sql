@@ -6,7 +6,7 @@
 -- shared files. The variables:
 --   as_of, as_of_at   the day being scored, and the moment that it starts
 --   window_start_at   the moment that the last window_days start
---   grain, sequence_length
+--   window_days, lookback_days, grain, sequence_length
 with events as (
     select
         user_id,
@@ -28,19 +28,19 @@ pairs as (
         bool_or(is_in_window) as is_candidate,
         max(code) as furthest_code,
         count(*) as event_count,
-        count(*) filter (code = 1) as view_count,
-        count(*) filter (code = 2) as fav_count,
-        count(*) filter (code = 3) as cart_count,
-        count(*) filter (code = 4) as buy_count,
-        count(*) filter (age_hours <= 24) as event_1d_count,
-        count(*) filter (age_hours <= 72) as event_3d_count,
-        count(*) filter (code = 4 and age_hours <= 72) as buy_3d_count,
+        count(case when code = 1 then 1 end) as view_count,
+        count(case when code = 2 then 1 end) as fav_count,
+        count(case when code = 3 then 1 end) as cart_count,
+        count(case when code = 4 then 1 end) as buy_count,
+        count(case when age_hours <= 24 then 1 end) as event_1d_count,
+        count(case when age_hours <= 72 then 1 end) as event_3d_count,
+        count(case when code = 4 and age_hours <= 72 then 1 end) as buy_3d_count,
         bit_or(1::bigint << least(age_seconds // 86400, 62)) as day_bits,
         min(age_hours) as hours_since_event,
         max(age_hours) as hours_since_first_event,
-        min(age_hours) filter (code = 2) as hours_since_fav,
-        min(age_hours) filter (code = 3) as hours_since_cart,
-        min(age_hours) filter (code = 4) as hours_since_buy,
+        min(case when code = 2 then age_hours end) as hours_since_fav,
+        min(case when code = 3 then age_hours end) as hours_since_cart,
+        min(case when code = 4 then age_hours end) as hours_since_buy,
         -- An event counts half as much with each day that passes.
         sum(exp(-age_hours / 34.6)) as decayed_events,
         -- Age and behaviour in one number, so that sorting puts the newest first.
@@ -143,4 +143,5 @@ join user_categories
     on user_categories.user_id = pairs.user_id and user_categories.category_id is not distinct from pairs.category_id
 left join shared.items on items.item_id = pairs.pair_item_id
 left join shared.categories on categories.category_id = pairs.category_id
-where pairs.is_candidate
+-- The first test is settled before the query runs. It spares a filter that would make DuckDB misjudge the joins.
+where getvariable('lookback_days') = getvariable('window_days') or pairs.is_candidate

@@ -1,6 +1,6 @@
 -- One row per day in the window. Quarter-hours come first, since a zone's days are dear to find for each event.
 with quarters as (
-    select distinct epoch_ms(event_at) // 900000 as quarter from known.events where event_at >= getvariable('window_start_at')
+    select distinct epoch_us(event_at) // 900000000 as quarter from known.events where event_at >= getvariable('window_start_at')
 ),
 
 days as (
@@ -15,6 +15,6 @@ select
     count(*) filter (behavior = 'cart') as cart_count,
     count(*) filter (behavior = 'buy') as buy_count
 from known.events
-join days on quarter = epoch_ms(event_at) // 900000
+join days on quarter = epoch_us(event_at) // 900000000
 where event_at >= getvariable('window_start_at')
 group by day
