@@ -14,6 +14,15 @@ from scoring.table import Table
 _OFFLINE = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
 
 
+def _with_own_errors(reader: Any) -> Iterator[Any]:
+    """Arrow reports any error in mid-query as an OSError, which would pass for a fault of the machine."""
+    try:
+        yield from reader
+    except OSError as error:
+        kinds = {"IO Error": duckdb.IOException, "Out of Memory Error": duckdb.OutOfMemoryException}
+        raise kinds.get(str(error).partition(":")[0], duckdb.Error)(str(error)) from None
+
+
 class Database:
     def __init__(self, file: Path | None = None, *, read_only: bool = False, **config: Any) -> None:
         self.connection = duckdb.connect(str(file or ":memory:"), read_only=read_only, config={**_OFFLINE, **config})
@@ -54,7 +63,8 @@ class Database:
         return self.connection.sql(sql).to_arrow_table()
 
     def batches(self, sql: str, rows: int) -> Any:
-        return self.connection.sql(sql).to_arrow_reader(rows)
+        reader = self.connection.sql(sql).to_arrow_reader(rows)
+        return type(reader).from_batches(reader.schema, _with_own_errors(reader))
 
     def types(self, source: str) -> dict[str, str]:
         """The columns of a table, a view or a query in brackets."""
