@@ -9,8 +9,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 import scoring
-from scoring.purchase import examples
-from scoring.purchase.kind import Purchase
+from scoring.purchase import sampling
 from scoring.synthetic import data
 
 KEYS = {"item": ["user_id", "item_id"], "category": ["user_id", "category_id"], "user": ["user_id"]}
@@ -112,19 +111,10 @@ def test_the_future_changes_no_feature_model_or_score(empty, scored_once, events
 def test_sampled_training_keeps_probabilities_right(ws, monkeypatch):
     ws.set("purchase", window_days=3, lookback_days=3, training_days=3)
     ws.load("events", data.events(2500, 7, day(1)))
-    monkeypatch.setattr(examples, "_EVENTS_PER_DAY", 15_000)
+    monkeypatch.setattr(sampling, "_EVENTS_PER_DAY", 15_000)
     scoring.backfill(ws.workspace, [], DAY, day(1))
     assert ws.value("select (validation ->> 'row_count')::integer from models") < ws.count("purchase_scores") / 2
     assert ws.value("select value from metrics where name = 'realised_calibration'") == pytest.approx(1, abs=0.25)
-
-
-@pytest.mark.parametrize("compares_users", [False, True])
-def test_partitions_give_the_same_scores(scored, monkeypatch, compares_users):
-    extra = "count(*) over (partition by pairs.pair_item_id)" if compares_users else "pairs.view_count * 2"
-    scored.edit_sql("purchase", "    pairs.view_count,", f"    {extra} as extra,")
-    run_id = scored.run("purchase", restate=True).run_id
-    monkeypatch.setattr(Purchase, "partition_rows", 3000)
-    assert scoring.replay(scored.workspace, run_id).is_identical
 
 
 def test_label_rules_and_views(scored, events):

@@ -3,8 +3,10 @@
 import math
 import shutil
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
+from queue import SimpleQueue
 from typing import Any
 
 import numpy as np
@@ -12,12 +14,11 @@ import numpy as np
 from scoring import progress, sqltext
 from scoring.engine import features, inputs, partition
 from scoring.engine.cut import Cut
-from scoring.engine.partition import Task
+from scoring.engine.partition import Files, Task, Worker
 from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array, Json, in_parallel
 from scoring.settings import Settings
 
-Files = dict[str, Path]
 # A kind's partition size is for a worker with this much memory.
 _WORKER_BYTES = 450 * 10**6
 _CLUSTER_PARTITION_ROWS = 500_000
@@ -94,17 +95,23 @@ def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[
 def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
     partitions, common = _write_tables(cut, plan, folder, count)
     workers, memory = _local_workers(cut.warehouse.workspace.settings)
-    with cut.warehouse.lending_memory(), progress.bar(f"Scoring {cut.job.name}", count) as advance:
+    threads, idle = math.ceil(cut.threads / workers), SimpleQueue[Worker]()
 
-        def score_one(number: int) -> Array:
-            own, output = partitions[number], folder / f"scored_{number}.parquet"
-            threads = math.ceil(cut.threads / workers)
-            histograms = partition.score_files(task, own, common, output, threads, memory_limit=f"{memory}B")
-            for file in own.values():
+    def score_one(number: int) -> Array:
+        worker = idle.get()
+        try:
+            return worker.score(partitions[number], folder / f"scored_{number}.parquet")
+        finally:
+            idle.put(worker)
+            for file in partitions[number].values():
                 file.unlink()
             advance()
-            return histograms
 
+    with cut.warehouse.lending_memory(), ExitStack() as stack:
+        for number in range(workers):
+            worker = Worker(task, common, folder / f"spill_{number}", threads, memory_limit=f"{memory}B")
+            idle.put(stack.enter_context(worker))
+        advance = stack.enter_context(progress.bar(f"Scoring {cut.job.name}", count))
         return in_parallel(score_one, range(count), workers)
 
 

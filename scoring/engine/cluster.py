@@ -6,10 +6,9 @@ from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
-from pathlib import Path
 from typing import Any
 
-from scoring.engine.partition import Task, score_bytes
+from scoring.engine.partition import Files, Task, score_bytes
 from scoring.errors import ScoringError, TransientError
 from scoring.learning.arrays import Array
 from scoring.progress import track
@@ -64,12 +63,12 @@ def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str
     return score_bytes(task, own, common)
 
 
-def _contents(files: Mapping[str, Path]) -> dict[str, bytes]:
+def _contents(files: Files) -> dict[str, bytes]:
     return {table: file.read_bytes() for table, file in files.items()}
 
 
 def score_partitions(
-    client: Any, task: Task, partitions: Sequence[Mapping[str, Path]], common: Mapping[str, Path]
+    client: Any, task: Task, partitions: Sequence[Files], common: Files
 ) -> Iterator[tuple[bytes, Array]]:
     """Each partition's result, once and in order, with only a few in flight.
 

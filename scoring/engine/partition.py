@@ -14,6 +14,8 @@ from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array
 from scoring.store.database import Database
 
+# Files by the name of the table that they stand for.
+Files = Mapping[str, Path]
 _SPLIT_ROWS = 250_000
 
 
@@ -46,31 +48,34 @@ def split(database: Database, table: str, key: str, folder: Path, count: int) ->
     return files
 
 
-def score_files(
-    task: Task, own: Mapping[str, Path], common: Mapping[str, Path], output: Path, threads: int, **config: Any
-) -> Array:
-    """`own` has the partition's streams and `common` the Parquet files that all partitions read, by table name."""
-    with Database(threads=threads, temp_directory=f"{output.with_name('spill')}_{output.stem}", **config) as database:
-        database.set_zone(task.zone)
-        database.set_variables(task.variables)
-        database.execute("create schema known; create schema shared; set preserve_insertion_order = false")
+class Worker(Database):
+    """A database in memory that scores one partition after another. `common` has the files that they all read."""
+
+    def __init__(self, task: Task, common: Files, spill_folder: Path, threads: int, **config: Any) -> None:
+        super().__init__(threads=threads, temp_directory=str(spill_folder), preserve_insertion_order=False, **config)
+        self._task, self._threads = task, threads
+        self.set_zone(task.zone)
+        self.set_variables(task.variables)
+        self.execute("create schema known; create schema shared")
         for table, file in common.items():
-            database.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
+            self.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
+
+    def score(self, own: Files, output: Path) -> Array:
         # A table, unlike a stream, gives DuckDB the statistics to plan with, and can be read twice.
         for table, file in own.items():
-            with pa.OSFile(str(file)) as stream, database.registered("incoming", pa.ipc.open_stream(stream)):
-                database.execute(f"create table {sqltext.qualified(table)} as from incoming")
-        database.execute(f"create temp view features as {task.features_sql}")
-        return task.scorer.write(database, output, threads)
+            with pa.OSFile(str(file)) as stream, self.registered("incoming", pa.ipc.open_stream(stream)):
+                self.execute(f"create or replace table {sqltext.qualified(table)} as from incoming")
+        self.execute(f"create or replace temp view features as {self._task.features_sql}")
+        return self._task.scorer.write(self, output, self._threads)
 
 
 def score_bytes(task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
-    """The same on a machine that shares no disk with this one."""
-    with tempfile.TemporaryDirectory() as folder:
-        files = {table: Path(folder, str(number)) for number, table in enumerate([*own, *common])}
+    """Score a partition on a machine that shares no disk with the warehouse's."""
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = {table: folder / str(number) for number, table in enumerate([*own, *common])}
         for table, data in {**own, **common}.items():
             files[table].write_bytes(data)
-        output = Path(folder, "scored.parquet")
-        own_files, common_files = ({table: files[table] for table in tables} for tables in (own, common))
-        histograms = score_files(task, own_files, common_files, output, threads=1)
-        return output.read_bytes(), histograms
+        with Worker(task, {table: files[table] for table in common}, folder / "spill", threads=1) as worker:
+            histograms = worker.score({table: files[table] for table in own}, folder / "scored.parquet")
+        return (folder / "scored.parquet").read_bytes(), histograms

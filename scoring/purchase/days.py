@@ -1,5 +1,6 @@
 """Which days of a log are really there: stray timestamps and a day cut short are told from quiet days."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
@@ -11,7 +12,7 @@ from scoring.engine.cut import Cut
 from scoring.engine.kind import Freshness
 from scoring.errors import ScoringError
 from scoring.purchase.settings import PurchaseSettings
-from scoring.sqltext import literal
+from scoring.sqltext import literal, names
 
 PurchaseCut = Cut[PurchaseSettings]
 WEEK = 7 * DAY
@@ -33,6 +34,13 @@ def seen_events(cut: PurchaseCut, first_as_of: date) -> str:
     """A query for the events that feature SQL sees on any day from `first_as_of` to the cut's own."""
     events = events_between(cut, first_as_of - cut.settings.seen_days * DAY, cut.as_of)
     return f"select {'distinct' if cut.settings.method == 'paper' else ''} * from {events}"
+
+
+def buys(cut: PurchaseCut, day: date, horizon_days: int, key: Sequence[str]) -> str:
+    """A query for the keys bought in the window that starts on a day."""
+    return (
+        f"select distinct {names(key)} from {events_between(cut, day, day + horizon_days * DAY)} where behavior = 'buy'"
+    )
 
 
 @dataclass(frozen=True)

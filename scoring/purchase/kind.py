@@ -93,7 +93,6 @@ class Purchase(JobKind[PurchaseSettings]):
 
     def realised(self, cut: PurchaseCut, runs: Sequence[Any]) -> dict[int, dict[str, float]]:
         from scoring.engine import classifiers
-        from scoring.purchase.examples import buys
 
         if not runs:
             return {}
@@ -109,9 +108,8 @@ class Purchase(JobKind[PurchaseSettings]):
                 if (cut.as_of - run.as_of).days > cut.settings.reach_days:
                     measured[run.run_id] = {}
                 continue
-            cut.warehouse.execute(
-                f"create or replace temp table buys as select *, true as y from ({buys(then, run.as_of, horizon, key)})"
-            )
+            buys = days.buys(then, run.as_of, horizon, key)
+            cut.warehouse.execute(f"create or replace temp table buys as select *, true as y from ({buys})")
             rows = f"""select probability, label, coalesce(y, false) as y
                 from (from results.purchase_scores where run_id = {run.run_id}) as old left join buys
                     on {same_key(key, "old", "buys")}"""

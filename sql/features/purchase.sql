@@ -43,8 +43,8 @@ pairs as (
         min(case when code = 4 then age_hours end) as hours_since_buy,
         -- An event counts half as much with each day that passes.
         sum(exp(-age_hours / 34.6)) as decayed_events,
-        -- Age and behaviour in one number, so that sorting puts the newest first.
-        list(age_seconds * 8 + 7 - code) as stamps
+        -- The last behaviours, newest first and, within a second, furthest first.
+        arg_min(code, age_seconds * 8 - code, getvariable('sequence_length')) as behavior
     from events
     group by user_id, pair_item_id, pair_category_id
 ),
@@ -109,8 +109,8 @@ select
     pairs.hours_since_event - users.hours_since_event as hours_before_user_left,
     100 * pairs.decayed_events / users.decayed_events as percent_of_user_activity,
     100 * pairs.decayed_events / user_categories.decayed_events as percent_of_user_category_activity,
-    -- The last behaviours, newest first: 1 view, 2 favourite, 3 cart, 4 buy.
-    [(7 - stamp % 8)::tinyint for stamp in list_sort(pairs.stamps)[:getvariable('sequence_length')]] as behavior,
+    -- 1 view, 2 favourite, 3 cart, 4 buy.
+    pairs.behavior,
 
     user_categories.pair_count as user_category_item_count,
     user_categories.cart_count as user_category_cart_count,
