@@ -18,9 +18,8 @@ def run_with_rows(warehouse: Warehouse, run_id: int) -> Any:
         )
     if run.pruned_at:
         raise ScoringError(
-            f"The {run.row_count:,} rows of run {run_id} were pruned on {run.pruned_at:%Y-%m-%d}, "
-            "and can no longer be compared. "
-            "A backup from before then has them."
+            f"The {run.row_count:,} rows of run {run_id} were pruned on {run.pruned_at:%Y-%m-%d}, and can no longer "
+            "be compared. A backup from before then has them."
         )
     return run
 

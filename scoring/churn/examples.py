@@ -80,10 +80,8 @@ def _no_labels(cut: ChurnCut) -> str:
     first = labels.snapshot_dates(cut)[0]
     return (
         f"No labels are known yet on {cut.as_of}. A snapshot is labelled once its window has ended and outcomes cover "
-        "all of "
-        f"it; the first runs from {first} to {cut.settings.outcome_horizon.after(first)}. "
-        "Run for a later day, load older "
-        "snapshots, or extend an outcome file's coverage with --date."
+        f"all of it; the first runs from {first} to {cut.settings.outcome_horizon.after(first)}. Run for a later day, "
+        "load older snapshots, or extend an outcome file's coverage with --date."
     )
 
 

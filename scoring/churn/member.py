@@ -22,9 +22,7 @@ _SCREENING_ROWS = 30_000
 
 @dataclass(frozen=True)
 class Columns:
-    """The trees' columns: each input (a category as its churn log-odds), codes of large categories, ratios,
-    components.
-    """
+    """The trees' columns: each input (a category as its log-odds), large categories' codes, ratios, components."""
 
     sizes: Sequence[int]
     # None for the paper's method, whose trees see components alone.

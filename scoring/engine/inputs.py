@@ -76,9 +76,7 @@ def from_json(saved: Sequence[Json]) -> list[Input]:
 
 
 def discover(database: Database, table: str, skip: Collection[str], ages_at: str | None) -> list[Input]:
-    """An input for each column of a training table that varies, in order of name,
-    so that a file's order is no matter.
-    """
+    """An input for each column that varies, in order of name, so that a file's order is no matter."""
     found = []
     for column, type_ in sorted(database.types(table).items(), key=lambda item: item[0].casefold()):
         if column not in skip and not column.startswith(" "):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, TypeVar
 
 from scoring.engine.charts import Section
 from scoring.engine.job_settings import JobSettings
+from scoring.learning.arrays import Json
 from scoring.store.loads import Load
 from scoring.store.tables import SCORE_TABLES
 from scoring.table import Table
@@ -17,7 +18,6 @@ if TYPE_CHECKING:
     from scoring.engine.cut import Cut
 
 S = TypeVar("S", bound=JobSettings)
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)
@@ -109,9 +109,7 @@ class JobKind(ABC, Generic[S]):
 
     @abstractmethod
     def training_data(self, cut: "Cut[S]") -> dict[str, str]:
-        """A fingerprint of each part of the training data. A changed part is a correction;
-        a further one is new data.
-        """
+        """A fingerprint of each part of the training data. A changed part is a correction, a further one new data."""
 
     @abstractmethod
     def train(self, cut: "Cut[S]", live: Model | None) -> Trained:

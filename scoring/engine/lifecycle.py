@@ -18,9 +18,7 @@ from scoring.workspace import Workspace
 
 @dataclass(frozen=True)
 class Choice:
-    """A model to use, a reason to train, or both: a scheduled retrain,
-    which falls back on that model if it is worse.
-    """
+    """A model to use, a reason to train, or both: a scheduled retrain, which keeps that model if it is the better."""
 
     model_id: int | None
     train_because: str | None = None

@@ -4,8 +4,9 @@ from typing import Any
 
 from scoring.engine import features
 from scoring.engine.cut import Cut
-from scoring.engine.kind import Json, Scored
+from scoring.engine.kind import Scored
 from scoring.errors import ScoringError
+from scoring.learning.arrays import Json
 from scoring.progress import working
 from scoring.sqltext import name, names, same_key
 from scoring.store.tables import metadata

@@ -3,8 +3,8 @@
 from scoring.ingest.spellings import matches, narrow
 from scoring.sqltext import literal
 
-_MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = rf"({'|'.join(_MONTHS)})[a-z]*\.?"
+MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
+_MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
 _ORDINAL = r"(\d{1,2})(?:st|nd|rd|th)?"
 _CLOCK = r"((?:[t ,_]+\d{1,2}(?:[:时].*|(?: ?[ap]m)?))?)"
 _WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
@@ -96,7 +96,7 @@ def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str
             select
                 *,
                 try_cast(part[1] as integer) as written_year,
-                coalesce(list_position({literal(_MONTHS)}, part[2]), try_cast(part[2] as integer)) as month,
+                coalesce(list_position({literal(MONTHS)}, part[2]), try_cast(part[2] as integer)) as month,
                 regexp_extract(part[4], {literal(_CLOCK_PARTS)},
                     ['hour', 'minute', 'second', 'half', 'utc', 'sign', 'zone_hours', 'zone_minutes']) as clock
             from split

@@ -3,7 +3,7 @@
 from itertools import groupby
 
 from scoring.engine.charts import Band, Chart, Line, Lines, Section
-from scoring.mortality.series import MortalityCut
+from scoring.mortality.settings import MortalityCut
 
 _MOST_FANS = 200
 _SHOWN_YEARS = 20

@@ -8,16 +8,15 @@ from scoring.bundled_files import bundled_sql
 from scoring.calendar import DAY
 from scoring.engine.charts import Section
 from scoring.engine.checks import Check
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Freshness, JobKind, Json, Model, Scored, SourceRows, Trained
+from scoring.engine.kind import Freshness, JobKind, Model, Scored, SourceRows, Trained
 from scoring.errors import ScoringError, counted, listed
-from scoring.mortality.settings import MortalitySettings
+from scoring.learning.arrays import Json
+from scoring.mortality.settings import MortalityCut, MortalitySettings
 from scoring.sqltext import is_in, literal, same_key
 from scoring.store import known
 from scoring.store.loads import Load
 from scoring.table import Table
 
-MortalityCut = Cut[MortalitySettings]
 _SERIES = ("region", "sex", "age_group")
 _VALIDATION_ORIGINS = 3
 

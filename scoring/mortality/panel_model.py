@@ -145,9 +145,7 @@ class PanelModel:
 
     @classmethod
     def fit(cls, panel: Panel) -> "PanelModel":
-        """A GP with the bases' average as its prior mean, a linear kernel on their leans,
-        and an effect for each year.
-        """
+        """A GP about the bases' average, with a linear kernel on their leans and an effect for each year."""
         cases = Bases(panel).backtest()
         precision, evidence = np.eye(len(BASES)) / _LAYER_TWO_PRIOR**2, np.zeros(len(BASES))
         for _, leans, misses in cases:

@@ -4,14 +4,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from scoring.engine import features
-from scoring.engine.cut import Cut
 from scoring.errors import ScoringError, counted
 from scoring.mortality.backtest import FEWEST_YEARS
 from scoring.mortality.forecast import Forecast
 from scoring.mortality.panel import Panel
-from scoring.mortality.settings import MortalitySettings
-
-MortalityCut = Cut[MortalitySettings]
+from scoring.mortality.settings import MortalityCut
 
 
 @dataclass(frozen=True)
@@ -41,8 +38,7 @@ def read_series(cut: MortalityCut) -> Series:
     if frame.year.nunique() < FEWEST_YEARS:
         raise ScoringError(
             f"There is too little to train on: {counted(frame.year.nunique(), 'year')} of rates before "
-            f"{cut.as_of.year}, and at least "
-            f"{FEWEST_YEARS} are needed. Load earlier years."
+            f"{cut.as_of.year}, and at least {FEWEST_YEARS} are needed. Load earlier years."
         )
     panel, settings = Panel.of(frame), cut.settings
     last_years = panel.years[panel.last_position]

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from scoring.engine.cut import Cut
 from scoring.engine.job_settings import JobSettings
 
 
@@ -16,3 +17,6 @@ class MortalitySettings(JobSettings):
     horizon_years: int = Field(3, ge=1, le=100)
     levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=lambda: [0.95], min_length=1)
     max_age_years: int = Field(6, ge=1)
+
+
+MortalityCut = Cut[MortalitySettings]

@@ -72,9 +72,8 @@ def compare(cut: PurchaseCut, sweep: bool) -> list[Table]:
     covered = round(float(tested.weight @ tested.y))
     note = (
         f"Each of {listed(ranges(map(date.fromordinal, test_days)))} is scored by a model trained on earlier days. "
-        "The scored rows "
-        f"cover {covered:,} of all {all_buys:,} buys ({covered / all_buys:.0%}). "
-        "In brackets, 95% intervals from resampling users."
+        f"The scored rows cover {covered:,} of all {all_buys:,} buys ({covered / all_buys:.0%}). In brackets, 95% "
+        "intervals from resampling users."
     )
     dropped = {rule: int((paper.examples.rule == number).sum()) for number, rule in enumerate(CLEANING_RULES, 1)}
     tables = [

@@ -43,10 +43,8 @@ def training_set(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: i
         )
         raise ScoringError(
             f"There is too little to train on: {what} something seen in the {cut.settings.window_days} days before, "
-            "from "
-            f"{cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. "
-            "Load a longer log, raise training_days, "
-            "or use a coarser grain."
+            f"from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, raise "
+            "training_days, or use a coarser grain."
         )
     chosen = inputs.discover(warehouse, "examples", skip=NOT_INPUTS, ages_at=None)
     if not chosen:

@@ -7,8 +7,9 @@ from scoring.bundled_files import bundled_sql
 from scoring.calendar import DAY, start_of
 from scoring.engine import decisions, features
 from scoring.engine.charts import Section
-from scoring.engine.kind import Freshness, JobKind, Json, Model, Scored, SourceRows, Trained
+from scoring.engine.kind import Freshness, JobKind, Model, Scored, SourceRows, Trained
 from scoring.errors import ScoringError
+from scoring.learning.arrays import Json
 from scoring.purchase import days
 from scoring.purchase.days import PurchaseCut
 from scoring.purchase.settings import PurchaseSettings

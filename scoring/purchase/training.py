@@ -26,9 +26,8 @@ def train(cut: PurchaseCut, live: Model | None) -> Trained:
     except fitting.TooFewBuys:
         by_day = (f"{rows.y[examples.day == day.toordinal()].sum()} on {day}" for day in cutoffs)
         raise ScoringError(
-            f"There are too few buys to validate on a later day: {listed(by_day)}. "
-            "At least 3 are needed on earlier days, "
-            "and 1 on a later one. Load a longer log, or run for a later day."
+            f"There are too few buys to validate on a later day: {listed(by_day)}. At least 3 are needed on earlier "
+            "days, and 1 on a later one. Load a longer log, or run for a later day."
         ) from None
     model = fitted.model
 

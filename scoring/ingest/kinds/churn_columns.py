@@ -1,7 +1,7 @@
 """The date and the label, as customer and outcome files both have them."""
 
 from scoring.errors import ScoringError, listed
-from scoring.ingest import spellings
+from scoring.ingest import dates, spellings
 from scoring.ingest.draft import Draft
 from scoring.sqltext import is_in, literal
 
@@ -35,7 +35,7 @@ def date_from_columns(draft: Draft) -> tuple[str, str] | None:
             f"regexp_replace({spellings.narrow(sheet.cell(roles[role]))}, '[.]0$|[年月]$', '')"
             for role in ("year", "month")
         )
-        months = literal("jan feb mar apr may jun jul aug sep oct nov dec".split())  # noqa: SIM905
+        months = literal(dates.MONTHS)
         number = f"coalesce(try_cast({month} as integer), list_position({months}, lower(left({month}, 3))))"
         if draft.warehouse.value(f"select {number} as month from cells where month is not null limit 1") in range(
             1, 13
@@ -78,9 +78,8 @@ def label(draft: Draft) -> str:
     if set(words) - {*yes, *no}:
         if len(words) > 2:
             raise ScoringError(
-                f"The label '{column}' has more than two values: {_quoted(words)}. "
-                "It should say only whether a customer "
-                "left, or be blank. Correct it, or choose another column with --col label=COLUMN."
+                f"The label '{column}' has more than two values: {_quoted(words)}. It should say only whether a "
+                "customer left, or be blank. Correct it, or choose another column with --col label=COLUMN."
             )
         raise ScoringError(
             f"The label '{column}' has {_quoted(words)}. Say which value means a leaver with --churned VALUE."

@@ -24,9 +24,8 @@ def shape(draft: Draft) -> Shape:
     if not roles.get("id"):
         columns["customer_id"] = f"'load{draft.load_id}-line' || line"
         draft.notes.append(
-            f"It has no id column, so its customers are numbered by load and row (load{draft.load_id}-line2, "
-            "...) and match "
-            "none in another file. If it has one, unload it and name the column with --col id=COLUMN."
+            f"It has no id column, so its customers are numbered by load and row (load{draft.load_id}-line2, ...) and "
+            "match none in another file. If it has one, unload it and name the column with --col id=COLUMN."
         )
 
     given_date = draft.options.date

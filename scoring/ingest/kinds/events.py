@@ -90,8 +90,7 @@ def _behavior(draft: Draft, cell: str) -> str:
     if counts_from_zero or len(found) == _MOST_BEHAVIORS or not any(meanings.values()):
         raise ScoringError(
             f"The behaviours in '{draft.roles['behavior']}' are not known ones: "
-            f"{listed(map(repr, found)) or 'it is blank'}. "
-            "Map each with --behavior VALUE=pv|fav|cart|buy."
+            f"{listed(map(repr, found)) or 'it is blank'}. Map each with --behavior VALUE=pv|fav|cart|buy."
         )
     cases = (
         f"when {is_in(cell, [word for word in found if meanings[word] == behavior])} then '{behavior}'"

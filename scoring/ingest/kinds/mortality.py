@@ -126,10 +126,9 @@ def refuse_contradictions(draft: Draft) -> None:
         select {_ROW} || ' (lines ' || array_to_string(list(line order by line)[:4], ', ') || ')' from accepted
         group by region, sex, age_group, year having count(distinct rate) > 1 order by min(line)"""):
         raise ScoringError(
-            f"It has several different values for {listed(several, most=4)}. "
-            "Keep one row for each region, sex, age group "
-            "and year (for a table by cause, only the total), or name what tells them apart with --col region=COLUMN, "
-            "--col sex=COLUMN or --col age=COLUMN."
+            f"It has several different values for {listed(several, most=4)}. Keep one row for each region, sex, age "
+            "group and year (for a table by cause, only the total), or name what tells them apart with --col "
+            "region=COLUMN, --col sex=COLUMN or --col age=COLUMN."
         )
     _refuse_change_of_unit(draft)
 
