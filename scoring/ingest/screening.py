@@ -104,8 +104,7 @@ def _refuse_too_many(draft: Draft, bad: int, others: int) -> None:
         )
         raise ScoringError(
             f"{bad:,} of its {counted(bad + others, 'row')} are bad, more than the {share:.1%} that max_bad_row_share "
-            "allows. "
-            "Correct them, or check the roles with --col.\n  " + "\n  ".join(examples)
+            "allows. Correct them, or check the roles with --col.\n  " + "\n  ".join(examples)
         )
 
 
