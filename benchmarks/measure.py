@@ -25,8 +25,9 @@ _GO_BETWEEN = """
 import resource, subprocess, sys, time
 started = time.perf_counter()
 code = subprocess.run(sys.argv[1:], stdout=sys.stderr).returncode
-peak = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-print(time.perf_counter() - started, peak)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+peak = used.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+print(time.perf_counter() - started, peak, used.ru_utime + used.ru_stime)
 sys.exit(code)
 """
 
@@ -35,6 +36,7 @@ sys.exit(code)
 class Cost:
     seconds: float
     megabytes: float
+    cpu_seconds: float
 
     def __str__(self):
         return f"{self.seconds:.1f} s, {self.megabytes:,.0f} MB"

@@ -20,15 +20,15 @@ QUERIES = (
 # The first worker to be given a partition dies with it in hand.
 SABOTAGE = """
 import os, signal
-from scoring.engine import cluster
-from scoring.engine.partition import score_bytes as score
-def die_once(*arguments):
-    try:
-        os.unlink({flag!r})
-    except FileNotFoundError:
-        return score(*arguments)
-    os.kill(os.getpid(), signal.SIGKILL)
-cluster.score_bytes = die_once
+from scoring.engine import cluster, partition
+class DiesOnce(partition.Worker):
+    def score(self, *arguments):
+        try:
+            os.unlink({flag!r})
+        except FileNotFoundError:
+            return super().score(*arguments)
+        os.kill(os.getpid(), signal.SIGKILL)
+cluster.Worker = DiesOnce
 """
 
 

@@ -74,8 +74,8 @@ def _local_workers(settings: Settings) -> tuple[int, int]:
     return workers, settings.sql_memory // workers
 
 
-def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[list[Files], Files]:
-    """What the feature SQL reads, as the files of each partition and those common to all."""
+def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[dict[Path, Files], Files]:
+    """What the feature SQL reads, as each partition's files, by the file for its scores, and those common to all."""
     warehouse, kind = cut.warehouse, cut.job.kind
     common = {
         f"shared.{shared}": features.shared_file(cut, shared)
@@ -89,7 +89,10 @@ def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[
         elif schema == "known":
             common[table] = folder / f"{source}.parquet"
             warehouse.write_parquet(f"from {table}", common[table])
-    return [{table: files[number] for table, files in own.items()} for number in range(count)], common
+    return {
+        folder / f"scored_{number}.parquet": {table: files[number] for table, files in own.items()}
+        for number in range(count)
+    }, common
 
 
 def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
@@ -97,13 +100,13 @@ def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int)
     workers, memory = _local_workers(cut.warehouse.workspace.settings)
     threads, idle = math.ceil(cut.threads / workers), SimpleQueue[Worker]()
 
-    def score_one(number: int) -> Array:
+    def score_one(output: Path) -> Array:
         worker = idle.get()
         try:
-            return worker.score(partitions[number], folder / f"scored_{number}.parquet")
+            return worker.score(partitions[output], output)
         finally:
             idle.put(worker)
-            for file in partitions[number].values():
+            for file in partitions[output].values():
                 file.unlink()
             advance()
 
@@ -112,7 +115,7 @@ def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int)
             worker = Worker(task, common, folder / f"spill_{number}", threads, memory_limit=f"{memory}B")
             idle.put(stack.enter_context(worker))
         advance = stack.enter_context(progress.bar(f"Scoring {cut.job.name}", count))
-        return in_parallel(score_one, range(count), workers)
+        return in_parallel(score_one, partitions, workers)
 
 
 def _score_on_cluster(cut: Cut[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
@@ -121,9 +124,4 @@ def _score_on_cluster(cut: Cut[Any], plan: Plan, task: Task, folder: Path, addre
     with cluster.connected(address) as client:
         rows = cut.warehouse.count(f"known.{cut.job.kind.sources[0]}")
         count = max(2 * cluster.thread_count(client), math.ceil(rows / _CLUSTER_PARTITION_ROWS))
-        partitions, common = _write_tables(cut, plan, folder, count)
-        histograms = []
-        for number, (scored, counts) in enumerate(cluster.score_partitions(client, task, partitions, common)):
-            (folder / f"scored_{number}.parquet").write_bytes(scored)
-            histograms.append(counts)
-    return histograms
+        return cluster.score_partitions(client, task, *_write_tables(cut, plan, folder, count))

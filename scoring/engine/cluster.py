@@ -1,19 +1,24 @@
 """Sending partitions to a Dask cluster. Workers only compute; this process alone writes."""
 
 import logging
+import tempfile
 import warnings
 from collections import deque
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any
 
-from scoring.engine.partition import Files, Task, score_bytes
+import pyarrow as pa
+
+from scoring.engine.partition import Files, Task, Worker
 from scoring.errors import ScoringError, TransientError
 from scoring.learning.arrays import Array
 from scoring.progress import track
 from scoring.version import VERSION
 
+_CODEC = "zstd"
 _CONNECT_SECONDS = 10
 _WORKER_SECONDS = 60
 _ADVICE = "Start it, or remove dask_scheduler from scoring.toml to score on this machine."
@@ -55,33 +60,50 @@ def thread_count(client: Any) -> int:
     return max(1, sum(client.nthreads().values()))
 
 
+def _packed(file: Path) -> bytes:
+    return bytes(pa.compress(file.read_bytes(), _CODEC, asbytes=True))
+
+
+def _unpack(data: bytes, file: Path) -> None:
+    file.write_bytes(pa.input_stream(pa.py_buffer(data), compression=_CODEC).read())
+
+
+def _contents(files: Files) -> dict[str, bytes]:
+    return {table: _packed(file) for table, file in files.items()}
+
+
 def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
+    """Score one partition, on a worker that shares no disk with the warehouse."""
     if version != VERSION:
         raise ScoringError(
             f"A Dask worker has batch-scoring {VERSION} and this machine {version}. Install the same on both."
         )
-    return score_bytes(task, own, common)
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        files = {table: folder / str(number) for number, table in enumerate([*own, *common])}
+        for table, data in {**own, **common}.items():
+            _unpack(data, files[table])
+        with Worker(task, {table: files[table] for table in common}, folder / "spill", threads=1) as worker:
+            histograms = worker.score({table: files[table] for table in own}, folder / "scored.parquet")
+        return _packed(folder / "scored.parquet"), histograms
 
 
-def _contents(files: Files) -> dict[str, bytes]:
-    return {table: file.read_bytes() for table, file in files.items()}
-
-
-def score_partitions(
-    client: Any, task: Task, partitions: Sequence[Files], common: Files
-) -> Iterator[tuple[bytes, Array]]:
-    """Each partition's result, once and in order, with only a few in flight.
+def score_partitions(client: Any, task: Task, partitions: Mapping[Path, Files], common: Files) -> list[Array]:
+    """Write each partition's scores to the file that it is listed by, once, with only a few in flight.
 
     Data travels inside tasks and is not scattered, so the scheduler can redo whatever a dead worker held.
     """
-    waiting, pending = deque(partitions), deque[Any]()
+    waiting, pending, histograms = deque(partitions.values()), deque[Any](), []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(dict, _contents(common), pure=False)
-        for _ in track(partitions, "Scoring on the cluster"):
+        for output in track(list(partitions), "Scoring on the cluster"):
             while waiting and len(pending) <= 2 * thread_count(client):
                 pending.append(client.submit(_run, VERSION, task, _contents(waiting.popleft()), shared, pure=False))
-            yield _result(client, pending.popleft())
+            scored, counts = _result(client, pending.popleft())
+            _unpack(scored, output)
+            histograms.append(counts)
+    return histograms
 
 
 def _result(client: Any, future: Any) -> tuple[bytes, Array]:

@@ -1,6 +1,5 @@
 """A share of the customers or users, scored with no warehouse: by a thread here, or by a cluster's worker."""
 
-import tempfile
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -65,17 +64,5 @@ class Worker(Database):
         for table, file in own.items():
             with pa.OSFile(str(file)) as stream, self.registered("incoming", pa.ipc.open_stream(stream)):
                 self.execute(f"create or replace table {sqltext.qualified(table)} as from incoming")
-        self.execute(f"create or replace temp view features as {self._task.features_sql}")
+        self.execute(f"create temp view if not exists features as {self._task.features_sql}")
         return self._task.scorer.write(self, output, self._threads)
-
-
-def score_bytes(task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
-    """Score a partition on a machine that shares no disk with the warehouse's."""
-    with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        files = {table: folder / str(number) for number, table in enumerate([*own, *common])}
-        for table, data in {**own, **common}.items():
-            files[table].write_bytes(data)
-        with Worker(task, {table: files[table] for table in common}, folder / "spill", threads=1) as worker:
-            histograms = worker.score({table: files[table] for table in own}, folder / "scored.parquet")
-        return (folder / "scored.parquet").read_bytes(), histograms
