@@ -70,3 +70,14 @@ def test_training_on_drawn_users_alone_gives_the_same_model(ws, events, monkeypa
     monkeypatch.setattr(features, "is_separable", lambda cut: False)
     whole.run("purchase", day(2))
     pd.testing.assert_frame_equal(ws.frame(SCORES), whole.frame(SCORES), atol=1e-6)
+
+
+def test_drawn_users_are_read_although_a_column_was_blank_on_earlier_days(ws, events, monkeypatch):
+    monkeypatch.setattr(sampling, "_EVENTS_PER_DAY", 3000)
+    is_early = events.event_time < pd.Timestamp(day(-3))
+    ws.load("events", events[is_early].assign(price=None))
+    ws.load("events", events[~is_early].assign(price=events.item_id % 7 + 0.5))
+    price = "(select max(price) from known.events as own where own.user_id = pairs.user_id) as top_price,"
+    ws.edit_sql("purchase", "    pairs.view_count,", price)
+    ws.run("purchase")
+    assert "top_price" in ws.column("select feature from feature_importance")

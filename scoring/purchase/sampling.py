@@ -28,7 +28,8 @@ def draw_examples(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: 
     for day in reversed(cutoffs):
         then = cut.at(day)
         features.define(then)
-        if day == newest and (is_narrowed := leaves_users_out and features.is_separable(then)):
+        if day == newest and leaves_users_out and features.is_separable(then):
+            is_narrowed = True
             warehouse.execute(
                 f"create or replace temp table drawn_events as from ({span}) semi join drawn_users using (user_id)"
             )

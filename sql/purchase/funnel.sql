@@ -1,10 +1,9 @@
 -- One row per day in the window. Quarter-hours come first, since a zone's days are dear to find for each event.
-with quarters as (
-    select distinct epoch_us(event_at) // 900000000 as quarter from known.events where event_at >= getvariable('window_start_at')
-),
-
-days as (
-    select quarter, to_timestamp(quarter * 900)::date as day from quarters
+with days as (
+    select quarter, to_timestamp(quarter * 900)::date as day
+    from range(
+        epoch_ms(getvariable('window_start_at')) // 900000, epoch_ms(getvariable('as_of_at')) // 900000 + 1
+    ) as quarters(quarter)
 )
 
 select
