@@ -24,6 +24,8 @@ _DERIVED_TABLES = ("models", "feature_importance", "purchase_funnel", "jobs")
 _VIEWS = ("churn_segments", "purchase_recommendations", "purchase_segments", "gaps")
 # BI drivers lag behind DuckDB, and 1.x cannot open a newer format.
 _STORAGE_VERSION = "v1.0.0"
+# Their values seldom repeat, so compressing them doubles the time to publish and saves little.
+_UNCOMPRESSED = ("customer_id", "item_id", "probability")
 
 
 def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
@@ -76,9 +78,28 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[Any]) ->
     # One transaction, so one flush to disk.
     with warehouse.transaction():
         for table, query in queries.items():
-            warehouse.execute(f"create table published.{table} as {query}")
+            _copy(warehouse, table, query)
     warehouse.execute("checkpoint published")
     warehouse.execute("detach published")
+
+
+def _copy(warehouse: Warehouse, table: str, query: str) -> None:
+    if table not in SCORE_TABLES.values():
+        warehouse.execute(f"create table published.{table} as {query}")
+        return
+    columns = ", ".join(
+        f"{name(column)} {type_} {_compression(column, type_)}"
+        for column, type_ in warehouse.types(f"({query})").items()
+    )
+    warehouse.execute(f"create table published.{table} ({columns})")
+    warehouse.execute(f"insert into published.{table} {query}")
+
+
+def _compression(column: str, type_: str) -> str:
+    """Naming a method spares DuckDB trying each one."""
+    if column in _UNCOMPRESSED:
+        return "using compression uncompressed"
+    return "using compression dictionary" if type_ == "VARCHAR" else ""
 
 
 def _latest_rows(table: str, latest: Sequence[Any]) -> str:
