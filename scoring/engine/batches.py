@@ -53,7 +53,7 @@ def score(cut: Cut[Any], plan: Plan) -> Array:
     workers, memory = _local_workers(settings)
     size = kind.partition_rows and kind.partition_rows * min(4, memory / _WORKER_BYTES)
     count = math.ceil(warehouse.count(f"known.{kind.sources[0]}") / size) if size else 1
-    task = Task(scorer, cut.job.sql[cut.settings.features], cut.variables(), cut.zone)
+    task = Task(scorer, cut.job.sql[cut.settings.features], cut.variables(), cut.zone, kind.key[0])
     with features.explaining_errors(cut), warehouse.unordered():
         if settings.dask_scheduler and features.is_separable(cut):
             histograms = _score_on_cluster(cut, plan, task, folder, settings.dask_scheduler)

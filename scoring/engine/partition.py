@@ -26,6 +26,8 @@ class Task:
     features_sql: str
     variables: Mapping[str, object]
     zone: str
+    # The column that names the customer or user.
+    key: str
 
 
 def split(database: Database, table: str, key: str, folder: Path, count: int) -> list[Path]:
@@ -61,8 +63,11 @@ class Worker(Database):
 
     def score(self, own: Files, output: Path) -> Array:
         # A table, unlike a stream, gives DuckDB the statistics to plan with, and can be read twice.
+        # With each person's rows together, grouping and joining stay in the processor's cache.
         for table, file in own.items():
             with pa.OSFile(str(file)) as stream, self.registered("incoming", pa.ipc.open_stream(stream)):
-                self.execute(f"create or replace table {sqltext.qualified(table)} as from incoming")
+                self.execute(
+                    f"create or replace table {sqltext.qualified(table)} as from incoming order by {self._task.key}"
+                )
         self.execute(f"create temp view if not exists features as {self._task.features_sql}")
         return self._task.scorer.write(self, output, self._threads)
