@@ -30,13 +30,11 @@ def draw_examples(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: 
         features.define(then)
         if day == newest and leaves_users_out and features.is_separable(then):
             is_narrowed = True
-            warehouse.execute(
-                f"create or replace temp table drawn_events as from ({span}) semi join drawn_users using (user_id)"
-            )
+            _draw_events(cut, cutoffs, span)
         if is_narrowed:
             warehouse.execute(f"""
                 create or replace view known.events as
-                from temp.drawn_events semi join {_drawn_on(day)} using (user_id) where {_is_seen(cut, day)}""")
+                select * exclude (" cutoff") from temp.drawn_events where " cutoff" = {literal(day)}""")
         action = "create or replace temp table examples as" if day == newest else "insert into examples"
         with features.explaining_errors(cut), warehouse.unordered():
             warehouse.execute(f"{action} {_drawn_rows(then, negatives_per_day)}")
@@ -48,10 +46,6 @@ def draw_examples(cut: PurchaseCut, cutoffs: Sequence[date], negatives_per_day: 
 
 def _is_seen(cut: PurchaseCut, day: date) -> str:
     return is_between(cut, day - cut.settings.seen_days * DAY, day)
-
-
-def _drawn_on(day: date) -> str:
-    return f"(from temp.drawn_users where cutoff = {literal(day)})"
 
 
 def _draw_users(cut: PurchaseCut, cutoffs: Sequence[date], events: str) -> bool:
@@ -67,6 +61,15 @@ def _draw_users(cut: PurchaseCut, cutoffs: Sequence[date], events: str) -> bool:
         ) where event_count > 0""")
     warehouse.execute(f"create or replace temp table drawn_users as {bundled_sql('purchase/drawn_users.sql')}")
     return warehouse.count("drawn_users") < warehouse.count("seen_users")
+
+
+def _draw_events(cut: PurchaseCut, cutoffs: Sequence[date], events: str) -> None:
+    """Fill the table `drawn_events` with what each day sees of its users."""
+    is_seen = " ".join(f"when {literal(day)} then {_is_seen(cut, day)}" for day in cutoffs)
+    cut.warehouse.execute(f"""
+        create or replace temp table drawn_events as
+        from ({events}) join (select user_id, cutoff as " cutoff" from drawn_users) using (user_id)
+        where case " cutoff" {is_seen} end""")
 
 
 def _drawn_rows(cut: PurchaseCut, negatives: int) -> str:
@@ -85,7 +88,8 @@ def _drawn_rows(cut: PurchaseCut, negatives: int) -> str:
         with " drawn" as materialized (
             select features.*, buys." cutoff" is not null as " bought", {rule} as " rule",
                 case when " bought" then users.buyer_weight else users.user_weight end as " weight"
-            from {rows} join {_drawn_on(day)} as users on users.user_id = features.user_id
+            from {rows}
+            join (from temp.drawn_users where cutoff = {literal(day)}) as users on users.user_id = features.user_id
             where " weight" is not null
         )
         select " drawn".* replace (" weight" / case when " bought" then 1 else " share" end as " weight"),
