@@ -13,10 +13,10 @@ _MODULES = {
     "audit.models": ("evaluate", "models"),
     "audit.query": ("query",),
     "churn.mipca": ("MIPCA",),
-    "engine.lifecycle": ("promote", "release", "train"),
-    "errors": ("ScoringError",),
-    "ingest.loading": ("load", "load_query"),
-    "ingest.unloading": ("unload",),
+    "operations.promoting": ("promote", "release", "train"),
+    "base.errors": ("ScoringError",),
+    "loading.loading": ("load", "load_query"),
+    "loading.unloading": ("unload",),
     "ingest.options": ("LoadOptions",),
     "mortality.double_layer_gp": ("DoubleLayerGP",),
     "operations.erasing": ("erase",),
@@ -26,10 +26,10 @@ _MODULES = {
     "operations.status": ("status",),
     "operations.upkeep": ("backup", "prune"),
     "reporting.page": ("report",),
-    "store.creation": ("init",),
-    "store.session": ("publish",),
+    "operations.creation": ("init",),
+    "publishing.session": ("publish",),
     "synthetic.demo": ("demo",),
-    "workspace": ("Workspace",),
+    "workspace.paths": ("Workspace",),
 }
 __all__ = [
     "MIPCA",
@@ -70,24 +70,24 @@ if TYPE_CHECKING:
     from scoring.audit.export import export
     from scoring.audit.models import evaluate, models
     from scoring.audit.query import query
+    from scoring.base.errors import ScoringError
     from scoring.churn.mipca import MIPCA
-    from scoring.engine.lifecycle import promote, release, train
-    from scoring.errors import ScoringError
-    from scoring.ingest.loading import load, load_query
     from scoring.ingest.options import LoadOptions
-    from scoring.ingest.unloading import unload
+    from scoring.loading.loading import load, load_query
+    from scoring.loading.unloading import unload
     from scoring.mortality.double_layer_gp import DoubleLayerGP
+    from scoring.operations.creation import init
     from scoring.operations.erasing import erase
     from scoring.operations.nightly import nightly
+    from scoring.operations.promoting import promote, release, train
     from scoring.operations.running import backfill, run
     from scoring.operations.schedule import schedule
     from scoring.operations.status import status
     from scoring.operations.upkeep import backup, prune
+    from scoring.publishing.session import publish
     from scoring.reporting.page import report
-    from scoring.store.creation import init
-    from scoring.store.session import publish
     from scoring.synthetic.demo import demo
-    from scoring.workspace import Workspace
+    from scoring.workspace.paths import Workspace
 else:
 
     def __getattr__(name: str) -> Any:

@@ -1,18 +1,18 @@
 """`replay` and `diff`: result rows side by side."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
-from scoring.audit.past_runs import cut_of, run_with_rows
-from scoring.engine import jobs, ledger, registry, scores
-from scoring.engine.kind import JobKind
-from scoring.errors import ScoringError, counted, listed
-from scoring.sqltext import same_key
-from scoring.store import session
-from scoring.store.loads import Loads, ids
+from scoring.audit.past_runs import context_of, run_with_rows
+from scoring.base.errors import ScoringError, counted, listed
+from scoring.base.sqltext import is_in, literal, same_key
+from scoring.base.table import Table
+from scoring.engine import kinds, lifecycle, lineage, scores
+from scoring.engine.outputs import ScoreTable
+from scoring.publishing import session
+from scoring.store import models, runs
+from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 TOLERANCE = 1e-5
 _EXAMPLES = 10
@@ -29,22 +29,24 @@ class Differences:
     otherwise_changed: int
     largest: Table
     notes: list[str] = field(default_factory=list)
+    # Set by a replay that differs because the model's method has changed since. It then lists no differences.
+    has_method_changed: bool = False
 
     @property
     def is_identical(self) -> bool:
-        return not (self.added or self.gone or self.moved or self.relabelled or self.otherwise_changed)
+        counts = (self.added, self.gone, self.moved, self.relabelled, self.otherwise_changed)
+        return not (any(counts) or self.has_method_changed)
 
 
-def _compare(
-    warehouse: Warehouse, kind: JobKind[Any], old: str, new: str, ignored: tuple[str, ...] = ()
-) -> Differences:
+def _compare(warehouse: Warehouse, table: ScoreTable, old: str, new: str, ignored: tuple[str, ...] = ()) -> Differences:
     types = {
         column: type_
         for column, type_ in warehouse.types(f"({old})").items()
-        if column not in (*kind.key, "run_id", *ignored)
+        if column not in (*table.key, "run_id", *ignored)
     }
     moved = " or ".join(
-        f"not coalesce(abs(old.{column} - new.{column}) <= {TOLERANCE} * greatest(1, abs(old.{column})), false)"
+        f"not coalesce(abs(old.{column} - new.{column}) <= {TOLERANCE} * greatest(1, abs(old.{column})), "
+        f"coalesce(old.{column}, new.{column}) is null)"
         for column, type_ in types.items()
         if type_ == "DOUBLE"
     )
@@ -54,48 +56,61 @@ def _compare(
         if type_ != "DOUBLE" and column != "label"
     )
     relabelled = "old.label is distinct from new.label" if "label" in types else "false"
-    first, value = kind.key[0], kind.value_column
-    warehouse.execute(f"""
-        create or replace temp view compared as
-        select {", ".join(f"coalesce(old.{column}, new.{column}) as {column}" for column in kind.key)},
+    first, value = table.key[0], table.value_column
+    paired = warehouse.temp_view(
+        "compared",
+        f"""
+        select {", ".join(f"coalesce(old.{column}, new.{column}) as {column}" for column in table.key)},
             old.{value} as old_{value}, new.{value} as new_{value},
             old.{first} is null as is_added, new.{first} is null as is_gone, not (is_added or is_gone) as is_in_both,
-            is_in_both and ({moved}) as is_moved, is_in_both and {relabelled} as is_relabelled,
+            is_in_both and ({moved or "false"}) as is_moved, is_in_both and {relabelled} as is_relabelled,
             is_in_both and not is_moved and not is_relabelled and ({others or "false"}) as is_changed
-        from ({old}) as old full join ({new}) as new on {same_key(kind.key, "old", "new")}""")
+        from ({old}) as old full join ({new}) as new on {same_key(table.key, "old", "new")}""",
+    )
     flags = ("is_in_both", "is_added", "is_gone", "is_moved", "is_relabelled", "is_changed")
-    (counts,) = warehouse.rows(f"select {', '.join(f'count(*) filter ({flag})' for flag in flags)} from compared")
+    (counts,) = warehouse.rows(f"select {', '.join(f'count(*) filter ({flag})' for flag in flags)} from {paired}")
     largest = warehouse.table(f"""
         select * exclude ({", ".join(flags)}),
             concat_ws(', ', {", ".join(f"case when {flag} then '{flag[3:]}' end" for flag in flags[1:])}) as change
-        from compared where change <> ''
-        order by abs(new_{value} - old_{value}) desc nulls last, {", ".join(kind.key)} limit {_EXAMPLES}""")
+        from {paired} where change <> ''
+        order by abs(new_{value} - old_{value}) desc nulls last, {", ".join(table.key)} limit {_EXAMPLES}""")
     compared, added, gone, moved_count, relabelled_count, changed = counts
     return Differences(
         compared, added, gone, moved_count, relabelled_count, changed, largest.titled("The largest differences")
     )
 
 
-def _stored(kind: JobKind[Any], run: Any) -> str:
-    return f"from results.{kind.table} where run_id = {run.run_id}"
+def _stored(table: ScoreTable, run: Run) -> str:
+    return f"from results.{table.name} where run_id = {run.run_id}"
 
 
 def replay(workspace: Workspace, run_id: int) -> Differences:
-    """Recompute a run from what it used, and compare that with what it stored."""
+    """How a run, recomputed from what it used, differs from what it stored."""
     with session.reading(workspace, f"replay {run_id}") as warehouse:
         run = run_with_rows(warehouse, run_id)
-        cut, model = cut_of(warehouse, run)
-        kind = cut.job.kind
+        context, model = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id)
+        kind, table = context.job.kind, context.job.kind.scores
+        spaces = {
+            space
+            for source in lineage.all_sources(context)
+            for space in context.source(source).id_spaces(context.loads)
+        }
         has_lost_people = bool(
-            warehouse.value(
-                "select count(*) from audit.erasures where id_column = ? and erased_at >= ?",
-                [kind.key[0], run.started_at],
+            warehouse.count(
+                f"audit.erasures where {is_in('id_column', spaces)} and erased_at >= {literal(run.started_at)}"
             )
         )
-        _, kept = scores.compute(cut, model.artifact)
+        replayed = scores.compute(context, model.artifact)
         # With someone gone, the next customer moves into the riskiest and gets reasons.
         ignored = ("reasons", "main_reason") if has_lost_people else ()
-        found = _compare(warehouse, kind, _stored(kind, run), scores.stored_rows(kept), ignored)
+        found = _compare(warehouse, table, _stored(table, run), replayed.as_stored, ignored)
+    version = kind.method_version(model.method)
+    if not found.is_identical and kind.refits_to_score and version != model.method_version:
+        note = (
+            f"Run {run_id} used version {model.method_version} of the {model.method} method, which is fitted afresh to "
+            f"score, and this release has version {version}. Its stored rows stand, but cannot be recomputed."
+        )
+        return Differences(0, 0, 0, 0, 0, 0, Table([], []), [note], has_method_changed=True)
     if run.erased_count:
         found.notes.append(
             f"{counted(run.erased_count, 'row')} of this run were erased since, and can no longer be compared."
@@ -105,55 +120,59 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
             "People were erased after this run. Their rows fed the figures over all users and the top-N ranks, "
             "so scores that used those can no longer be compared exactly."
         )
-    if not found.is_identical and run.versions != (now := ledger.versions()):
+    if not found.is_identical and run.versions != (now := runs.versions()):
         older = (f"{name} {was}" for name, was in run.versions.items() if now.get(name) != was)
         found.notes.append(f"The run was made with {listed(older)}.")
     return found
 
 
 def diff(workspace: Workspace, old_run_id: int, new_run_id: int) -> Differences:
-    """Compare two runs of one kind. The notes give the causes."""
+    """How two runs of one kind differ. The notes give the causes."""
     with session.reading(workspace, "diff") as warehouse:
         old, new = run_with_rows(warehouse, old_run_id), run_with_rows(warehouse, new_run_id)
         if old.kind != new.kind:
             raise ScoringError(
                 f"Run {old.run_id} is of {old.kind} and run {new.run_id} of {new.kind}. Compare runs of one kind."
             )
-        kind = jobs.kind_named(old.kind)
-        found = _compare(warehouse, kind, _stored(kind, old), _stored(kind, new), ("window_start", "window_end"))
+        table = kinds.named(old.kind).scores
+        found = _compare(warehouse, table, _stored(table, old), _stored(table, new), ("window_start", "window_end"))
         found.notes.extend(
             _causes(warehouse, old, new) or ["Cause: none; both had the same data, model, SQL and settings."]
         )
     return found
 
 
-def _causes(warehouse: Warehouse, old: Any, new: Any) -> list[str]:
+def _causes(warehouse: Warehouse, old: Run, new: Run) -> list[str]:
     causes = []
     if old.as_of != new.as_of:
         causes.append(
             f"the day: {old.as_of}, with data through {old.data_through}, then {new.as_of}, "
             f"with data through {new.data_through}"
         )
-    cuts = [cut_of(warehouse, run)[0] for run in (old, new)]
-    before, after = (set(ids(cut.job.kind.inputs(cut))) for cut in cuts)
-    files = {load.load_id: f"load {load.load_id} ({load.file_name})" for load in Loads.current(warehouse).every}
-    for verb, load_ids in (("added", after - before), ("no longer used", before - after)):
-        if load_ids:
-            causes.append(f"data {verb}: {listed(files[load_id] for load_id in sorted(load_ids))}")
+    contexts = [context_of(warehouse, run) for run in (old, new)]
+    before, after = ({load.load_id: load for load in lineage.inputs(context)} for context in contexts)
+    for verb, loads, others in (("added to", after, before), ("no longer used in", before, after)):
+        for source in sorted({load.kind for load in loads.values()}):
+            own = [load for load_id, load in sorted(loads.items()) if load.kind == source and load_id not in others]
+            if own:
+                causes.append(
+                    f"data {verb} {source}: {listed(f'load {load.load_id} ({load.file_name})' for load in own)}"
+                )
     if old.model_id != new.model_id:
         causes.append(
             f"model: {old.model_id}, then {new.model_id}, trained as "
-            f"{registry.summary(warehouse, new.model_id).trained_because}"
+            f"{models.summary(warehouse, new.model_id).trained_because}"
         )
-    old_sql, new_sql = (cut.job.sql for cut in cuts)
+    old_sql, new_sql = (lineage.meanings(context.job.sql) for context in contexts)
     if old_sql != new_sql:
         causes.append(
             f"SQL: {listed(path for path in old_sql | new_sql if old_sql.get(path) != new_sql.get(path))} changed"
         )
+    old_settings, new_settings = (context.settings.model_dump() for context in contexts)
     if changed := [
-        f"{key} from {old.settings.get(key)!r} to {value!r}"
-        for key, value in new.settings.items()
-        if old.settings.get(key) != value
+        f"{key} from {old_settings[key]!r} to {value!r}"
+        for key, value in new_settings.items()
+        if old_settings[key] != value
     ]:
         causes.append(f"settings: {listed(changed)}")
     return [f"Cause: {cause}." for cause in causes]

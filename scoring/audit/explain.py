@@ -6,37 +6,40 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from scoring.audit.past_runs import cut_of, run_with_rows
-from scoring.engine import jobs, ledger, registry
+from scoring.audit.past_runs import context_of, run_with_rows
+from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.sqltext import is_row, literal
+from scoring.base.table import Table
+from scoring.engine import kinds, lifecycle, lineage
 from scoring.engine.kind import JobKind
-from scoring.errors import ScoringError, listed, unknown
-from scoring.sqltext import literal
-from scoring.store import history, session, tables
+from scoring.publishing import history, session
+from scoring.store import runs, tables
+from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.workspace.job_files import job_files
+from scoring.workspace.paths import Workspace
 
 _MOST_ROWS, _MOST_HISTORY = 20, 30
 
 
 def explain(workspace: Workspace, job: str, *key: str, as_of: date | None = None) -> list[Table]:
-    """Trace a score of the latest or a given day.
+    """Tables that trace a score of the latest or a given day.
 
     The key is one or more customers; a user and optionally an item; or a region and optionally sex, age group and year.
     """
     with session.reading(workspace, "explain") as warehouse:
         run = _find_run(warehouse, job, as_of)
-        kind = jobs.kind_named(run.kind)
-        keys = [[part] for part in key] if len(kind.key) == 1 else [key]
+        kind = kinds.named(run.kind)
+        keys = [[part] for part in key] if len(kind.scores.key) == 1 else [key]
         runs = [run if as_of else _last_run_with(warehouse, kind, run, parts[0]) for parts in keys]
         return [
             table for own, parts in zip(runs, keys, strict=True) for table in _explain_one(warehouse, kind, own, parts)
         ]
 
 
-def _last_run_with(warehouse: Warehouse, kind: JobKind[Any], latest: Any, subject: str) -> Any:
-    """Someone who is no longer scored is explained as of the last day that they were."""
-    rows = f"results.{kind.table} where {kind.key[0]} = {literal(subject)}"
+def _last_run_with(warehouse: Warehouse, kind: JobKind[Any], latest: Run, subject: str) -> Run:
+    """The latest run that scored this customer, user or region."""
+    rows = f"results.{kind.scores.name} where {kind.scores.key[0]} = {literal(subject)}"
     if warehouse.count(f"{rows} and run_id = {latest.run_id}"):
         return latest
     run_id = warehouse.value(
@@ -44,16 +47,16 @@ def _last_run_with(warehouse: Warehouse, kind: JobKind[Any], latest: Any, subjec
         f"from {rows})",
         [latest.job],
     )
-    return ledger.get(warehouse, run_id) if run_id else latest
+    return runs.get(warehouse, run_id) if run_id else latest
 
 
-def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Any:
-    latest = ledger.latest(warehouse, job)
+def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Run:
+    latest = runs.latest(warehouse, job)
     if not latest:
-        if job in (names := jobs.job_files(warehouse.workspace)):
+        if job in (names := job_files(warehouse.workspace)):
             raise ScoringError(f"{job} has no scores yet. Run `scoring run {job}`.")
         raise unknown("job", job, names)
-    run = ledger.current(warehouse, job, as_of) if as_of else latest
+    run = runs.current(warehouse, job, as_of) if as_of else latest
     if not run:
         near = warehouse.column(
             "select as_of from audit.runs where job = ? and is_current order by abs(as_of - ?) limit 3", [job, as_of]
@@ -62,9 +65,9 @@ def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Any:
     return run_with_rows(warehouse, run.run_id)
 
 
-def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequence[str]) -> str:
+def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequence[str]) -> str:
     """A condition for the rows with this key. Each part takes the next key column that has its value."""
-    rows, tests, columns = f"results.{kind.table} where run_id = {run.run_id}", ["true"], list(kind.key)
+    rows, tests, columns = f"results.{kind.scores.name} where run_id = {run.run_id}", ["true"], list(kind.scores.key)
     for part in parts:
         so_far = f"{rows} and {' and '.join(tests)}"
         candidates = columns if len(tests) > 1 else columns[:1]
@@ -72,45 +75,49 @@ def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequenc
             (each for each in candidates if warehouse.count(f"{so_far} and {each}::varchar = {literal(part)}")), None
         )
         if not column:
-            values = " union ".join(f"select {each}::varchar as text from {so_far}" for each in candidates or kind.key)
+            values = " union ".join(
+                f"select {each}::varchar as text from {so_far}" for each in candidates or kind.scores.key
+            )
             near = warehouse.column(
                 f"select text from ({values}) where text is not null "
                 "order by jaro_winkler_similarity(lower(text), lower(?)) desc, text limit 5",
                 [part],
             )
-            why = " Customers known to have left are not scored." if kind.name == "churn" else ""
             raise ScoringError(
-                f"There is no '{part}' in the {run.job} scores for {run.as_of}.{why} Near matches: {listed(near)}."
+                f"There is no '{part}' in the {run.job} scores for {run.as_of}. {kind.why_not_scored}".rstrip()
+                + f" Near matches: {listed(near)}."
             )
         tests.append(f"{column}::varchar = {literal(part)}")
         columns = columns[columns.index(column) + 1 :]
     return " and ".join(tests)
 
 
-def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequence[str]) -> list[Table]:
-    order = ", ".join(["probability desc", *kind.key] if kind.value_column == "probability" else kind.key)
+def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequence[str]) -> list[Table]:
     rows = warehouse.table(f"""
-        select * exclude (job, run_id, model_id) from ({history.run_rows(kind.table, run)})
-        where {_matching(warehouse, kind, run, parts)} order by {order} limit {_MOST_ROWS}""")
+        select * exclude (job, run_id, model_id) from ({history.run_rows(kind.scores, run)})
+        where {_matching(warehouse, kind, run, parts)} order by {kind.scores.order} limit {_MOST_ROWS}""")
     row = rows.records()[0]
-    is_row = " and ".join(f"{column} is not distinct from {literal(row[column])}" for column in kind.key)
-    values = "probability, label" if "label" in row else "rate, rate_lower, rate_upper"
+    values = ", ".join(kind.scores.shown_columns)
     past = warehouse.table(
-        f"""select as_of, run_id, model_id, {values}, is_current from results.{kind.table} join audit.runs
+        f"""select as_of, run_id, model_id, {values}, is_current from results.{kind.scores.name} join audit.runs
             using (run_id)
-        where job = ? and {is_row} order by abs(as_of - ?), run_id desc limit {_MOST_HISTORY}""",
+        where job = ? and {is_row(row, kind.scores.key)} order by abs(as_of - ?), run_id desc limit {_MOST_HISTORY}""",
         [run.job, run.as_of],
     )
-    cut, model = cut_of(warehouse, run)
-    summary, loads = registry.summary(warehouse, run.model_id), tables.loads.c
+    context, model, loads = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id), tables.loads.c
+    others = (source for source in lineage.feature_sources(context) if source != kind.source)
+    load_ids = [
+        *kind.source_loads(context, row),
+        *(each for source in others for each in context.loads_behind(source, row)),
+    ]
     file_facts = loads["load_id", "file_name", "data_from", "data_through", "loaded_at", "withdrawn_at"]
     files = warehouse.fetch(
-        sa.select(*file_facts, sa.func.left(loads.file_hash, 12).label("hash"))
-        .where(loads.load_id.in_(kind.source_loads(cut, row)))
+        sa.select(loads.kind.label("source"), *file_facts, sa.func.left(loads.file_hash, 12).label("hash"))
+        .where(loads.load_id.in_(load_ids))
         .order_by(loads.load_id)
     )  # fmt: skip
     model_facts = {
-        name: getattr(summary, name) for name in ("model_id", "method", "cutoff", "trained_at", "trained_because")
+        name: getattr(model, name) for name in ("model_id", "method", "cutoff", "trained_at", "trained_because")
     }
     run_facts = (
         "run_id",
@@ -131,11 +138,11 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Any, parts: Sequ
             else []
         ),
         Table(past.columns, sorted(map(tuple, past.rows), reverse=True), "History"),
-        *kind.explain(cut, model.artifact, row),
+        *kind.explain(context, model.artifact, row),
         Table.of_facts(
-            model_facts | {f"validation {name}": value for name, value in summary.validation.items()},
+            model_facts | {f"validation {name}": value for name, value in model.validation.items()},
             "Model",
-            "\n".join(summary.notes),
+            "\n".join(model.notes),
         ),
         Table.of_facts({name: getattr(run, name) for name in run_facts}, "Run"),
         Table.of((file._asdict() for file in files), "Source files"),

@@ -6,19 +6,14 @@ from datetime import date, datetime
 from pathlib import Path
 
 from scoring.audit import query
-from scoring.cells import FORMULA_PATTERN, inert
-from scoring.errors import ScoringError, unknown
-from scoring.sqltext import literal, name
+from scoring.base.cells import FORMULA_PATTERN, inert
+from scoring.base.errors import ScoringError, unknown
+from scoring.base.sqltext import literal, name
+from scoring.publishing.reader import open_published
 from scoring.store.database import Database
 from scoring.store.files import move_into_place
-from scoring.store.published import open_published
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
-_TABLES = {
-    "churn": ("churn_scores", "probability desc, customer_id"),
-    "purchase": ("purchase_scores", "probability desc, user_id, item_id, category_id"),
-    "mortality": ("mortality_forecasts", "region, sex, age_group, year, level"),
-}
 FORMATS = ("csv", "parquet", "xlsx")
 _SHEET_ROWS = 2**20 - 1
 
@@ -26,7 +21,7 @@ _SHEET_ROWS = 2**20 - 1
 def export(
     workspace: Workspace, job: str, output: str | Path, where: str | None = None, as_of: date | None = None
 ) -> int:
-    """Write a job's latest scores, or a day's, in the format that the file's extension names. Returns the row count."""
+    """The number of rows written: a job's latest scores, or a day's, in the format that the extension names."""
     target = Path(output).expanduser().resolve()
     format_ = target.suffix.lower().removeprefix(".")
     if format_ not in FORMATS:
@@ -35,7 +30,7 @@ def export(
         raise ScoringError(f"{target.parent} is not a folder to export to. Choose another.")
     with (
         tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder,
-        open_published(workspace) as database,
+        open_published(workspace, upgrade=True) as database,
         query.explaining_errors(),
     ):
         database.execute(f"set temp_directory = {literal(Path(folder) / 'spill')}")
@@ -58,16 +53,22 @@ def export(
 
 
 def _rows(database: Database, job: str, where: str | None, as_of: date | None) -> str:
-    heads = {row[0]: row[1:] for row in database.rows("select job, kind, as_of from jobs where run_id is not null")}
+    heads = {
+        row[0]: row[1:]
+        for row in database.rows(
+            "select job, score_table, score_order, as_of from jobs join kinds using (kind) where run_id is not null"
+        )
+    }
     if job not in heads:
         raise unknown("job with scores", job, heads)
-    (table, order), day = _TABLES[heads[job][0]], as_of or heads[job][1]
+    table, order, latest = heads[job]
+    day = as_of or latest
     run_id = database.value(
         "select run_id from runs where job = ? and as_of = ? and is_current and pruned_at is null", [job, day]
     )
     if run_id is None:
-        raise ScoringError(f"{job} has no scores for {day}; its latest are for {heads[job][1]}.")
-    source = table if day == heads[job][1] else f"(select * exclude (is_current) from {table}_history)"
+        raise ScoringError(f"{job} has no scores for {day}; its latest are for {latest}.")
+    source = table if day == latest else f"(select * exclude (is_current) from {table}_history)"
     return f"select * from (from {source} where run_id = {run_id}) where ({where or 'true'}\n) order by {order}"
 
 

@@ -2,18 +2,18 @@
 
 from datetime import date
 
-from scoring.calendar import DAY
-from scoring.errors import ScoringError, unknown
-from scoring.store.published import open_published
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.base.errors import ScoringError, unknown
+from scoring.base.table import Table
+from scoring.publishing.reader import open_published
+from scoring.workspace.job_files import job_files
+from scoring.workspace.paths import Workspace
 
 
 def models(workspace: Workspace, job: str | None = None) -> Table:
     with open_published(workspace) as database:
         names = {
             *database.column("select distinct job from models"),
-            *(file.stem for file in workspace.jobs_folder.glob("*.toml")),
+            *job_files(workspace),
         }
         if job and job not in names:
             raise unknown("job", job, sorted(names))
@@ -27,21 +27,18 @@ def models(workspace: Workspace, job: str | None = None) -> Table:
 
 
 def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep: bool = False) -> list[Table]:
-    """Compare the default with the paper's method and the baselines, on all that is known by a day.
+    """Tables that compare the default with the paper's method and the baselines, on all that is known by a day.
 
     Nothing is stored.
     """
-    from scoring.engine.cut import Cut
-    from scoring.engine.jobs import read_job
-    from scoring.store import session
+    from scoring.engine import jobs
+    from scoring.publishing import session
 
-    definition = read_job(workspace, job)
-    if sweep and definition.kind.name != "purchase":
-        raise ScoringError("--sweep is for purchase jobs.")
     with session.reading(workspace, f"evaluate {job}") as warehouse:
-        cut = Cut.current(warehouse, definition, as_of or workspace.today())
-        through = definition.kind.freshness(cut).data_through
-        # A log that ended long ago is evaluated as of its end.
-        return definition.kind.evaluate(
-            cut.at(min(cut.as_of, through + DAY)) if definition.kind.name == "purchase" else cut, sweep
-        )
+        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of or workspace.today())
+        kind = context.job.kind
+        if sweep and not kind.can_sweep:
+            raise ScoringError(f"--sweep is not for {kind.name} jobs.")
+        # This refuses a day that knows no data, and says why.
+        kind.freshness(context)
+        return kind.evaluate(context, sweep)

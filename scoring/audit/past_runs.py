@@ -2,16 +2,17 @@
 
 from typing import Any
 
-from scoring.engine import jobs, ledger, registry
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Model
-from scoring.errors import ScoringError
-from scoring.store.loads import Loads
+from scoring.base.errors import ScoringError
+from scoring.engine import jobs
+from scoring.engine.kind import JobContext
+from scoring.store import models, runs
+from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
 
 
-def run_with_rows(warehouse: Warehouse, run_id: int) -> Any:
-    run = ledger.get(warehouse, run_id)
+def run_with_rows(warehouse: Warehouse, run_id: int) -> Run:
+    """The run, or an error if it has no rows stored."""
+    run = runs.get(warehouse, run_id)
     if run.status != "succeeded":
         raise ScoringError(
             f"Run {run_id} has no scores: it {'failed' if run.status == 'failed' else 'was interrupted'}. {run.error}"
@@ -24,7 +25,6 @@ def run_with_rows(warehouse: Warehouse, run_id: int) -> Any:
     return run
 
 
-def cut_of(warehouse: Warehouse, run: Any) -> tuple[Cut[Any], Model]:
-    """The loads, SQL, settings and model that the run used, whatever has changed since."""
-    model = registry.load(warehouse, run.model_id)
-    return Cut(warehouse, Loads.seen_by(warehouse, run), run.as_of, jobs.job_of_run(run, model), run.timezone), model
+def context_of(warehouse: Warehouse, run: Run) -> JobContext[Any]:
+    """The loads, SQL and settings that the run used, whatever has changed since."""
+    return jobs.context_of_run(warehouse, run, models.summary(warehouse, run.model_id))

@@ -9,12 +9,12 @@ from typing import Any
 
 import duckdb
 
-from scoring.errors import ScoringError
-from scoring.sqltext import literal
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import literal
+from scoring.base.table import Table
+from scoring.publishing.reader import open_published
 from scoring.store.database import Database
-from scoring.store.published import open_published
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 # Table functions that act, though they stand in a SELECT.
 _ACTING = re.compile(
@@ -50,7 +50,7 @@ def _opened(workspace: Workspace, sql: str, warehouse: bool, as_of: date | None)
             yield published
         return
     from scoring.audit.as_of import expose
-    from scoring.store import session
+    from scoring.publishing import session
 
     with session.reading(workspace, "query") as database:
         if as_of:

@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from scoring.churn.labels import ChurnCut
+from scoring.churn.labels import ChurnContext
 from scoring.engine import classifiers
 from scoring.engine.charts import Bars, Chart, Line, Lines, Section
 from scoring.learning.arrays import Json
 
 
-def section(cut: ChurnCut, artifact: Json, scores: str) -> Section:
-    warehouse = cut.warehouse
+def section(context: ChurnContext, artifact: Json, scores: str) -> Section:
+    warehouse = context.warehouse
     ((total, labelled, expected),) = warehouse.rows(
         f"select count(*), count(*) filter (label), sum(probability) from {scores}"
     )
@@ -34,7 +34,7 @@ def section(cut: ChurnCut, artifact: Json, scores: str) -> Section:
         Lines("MIPCA beside PCA", "Components", "Cumulative contribution", spectra, y_format="percent"),
     ]
     if artifact["has_windows"]:
-        detail = f"About {expected:,.0f} are expected to leave within {cut.settings.horizon}."
+        detail = f"About {expected:,.0f} are expected to leave within {context.settings.horizon}."
     else:
         detail = "With one extract, risk means resemblance to past leavers."
     return Section(f"{labelled:,}", f"of {total:,} customers are at high risk of leaving", detail, charts)

@@ -10,14 +10,14 @@ from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 
+from scoring.base.progress import track
+from scoring.base.table import Table
 from scoring.churn import fitting
 from scoring.churn.encoding import Standardised, fit_mipca
 from scoring.churn.fitting import Examples
 from scoring.learning.arrays import Array, Json
 from scoring.learning.calibration import best_threshold
 from scoring.learning.figures import Predictions, with_intervals
-from scoring.progress import track
-from scoring.table import Table
 
 _FIGURES = ("roc_auc", "pr_auc", "f1", "recall", "accuracy", "brier", "lift")
 _MOST_LEVELS = 50

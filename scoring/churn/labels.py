@@ -2,57 +2,67 @@
 
 from datetime import date
 
-from scoring.bundled_files import bundled_sql
+from scoring.base.sqltext import Relation, is_in, literal, stable_hash, with_inputs
 from scoring.churn.settings import ChurnSettings
 from scoring.churn.windows import Window
-from scoring.engine.cut import Cut
-from scoring.sqltext import is_in, literal, stable_hash
+from scoring.engine.kind import JobContext
+from scoring.sources.builtin.outcomes import SOURCE as OUTCOMES
+from scoring.workspace.bundled import bundled_sql
 
-ChurnCut = Cut[ChurnSettings]
+ChurnContext = JobContext[ChurnSettings]
 # Decides a customer's fold, and tells a model whom it was trained on.
 CUSTOMER_HASH = stable_hash("customer_id")
 
 
-def snapshot_dates(cut: ChurnCut) -> list[date]:
-    return list(cut.loads.by_date("customers", cut.as_of))
+def snapshot_dates(context: ChurnContext) -> list[date]:
+    return list(context.loads.by_date("customers", context.as_of))
 
 
-def leavers(cut: ChurnCut) -> str:
+def outcomes_since(context: ChurnContext, day: date) -> Relation:
+    """The known outcomes from a day on, which spares reading years of older ones."""
+    return f"({OUTCOMES.rows(context, day)})"
+
+
+def leavers(context: ChurnContext) -> Relation:
     """A table of the customers in the newest snapshot who are known to have left."""
-    warehouse, dates = cut.warehouse, snapshot_dates(cut)
-    # Where tonight's file labels everyone, years of older labels need not be read.
-    recent = cut.known("outcomes", since=dates[-1])
-    is_settled = warehouse.count(f"({recent}) where churned is not null") and not warehouse.count(f"""
-        ({cut.known("customers")}) anti join (from ({recent}) where churned is not null) using (customer_id)
-        where snapshot_date = {literal(dates[-1])}""")
-    cut.expose({"outcomes": recent} if is_settled else {})
-    warehouse.set_variables({"snapshot_dates": dates})
-    warehouse.execute(f"create or replace temp table last_left as {bundled_sql('churn/last_left.sql')}")
-    warehouse.set_variables({"first_left_on": warehouse.value("select min(left_on) from last_left") or dates[-1]})
-    warehouse.execute(f"create or replace temp table leavers as {bundled_sql('churn/leavers.sql')}")
-    return "leavers"
+    warehouse, dates, customers = context.warehouse, snapshot_dates(context), f"({context.known('customers')})"
+    # Where tonight's file labels everyone, older labels need not be read.
+    recent = f"(from {outcomes_since(context, dates[-1])} where churned is not null)"
+    is_settled = warehouse.count(recent) and not warehouse.count(
+        f"{customers} anti join {recent} using (customer_id) where snapshot_date = {literal(dates[-1])}"
+    )
+    outcomes = recent if is_settled else outcomes_since(context, date.min)
+    last_left = warehouse.temp_table("last left", with_inputs(bundled_sql("churn/last_left.sql"), outcomes=outcomes))
+    first_left_on = warehouse.value(f"select min(left_on) from {last_left}") or dates[-1]
+    warehouse.set_variables({"snapshot_dates": dates, "newest_date": dates[-1], "first_left_on": first_left_on})
+    return warehouse.temp_table(
+        "leavers", with_inputs(bundled_sql("churn/leavers.sql"), customers=customers, last_left=last_left)
+    )
 
 
-def window_labels(cut: ChurnCut, window: Window) -> str:
+def window_labels(context: ChurnContext, window: Window) -> Relation:
     """A table of `customer_id` and `churned` for the window's snapshot. Unknown labels are left out."""
-    cut.expose({"outcomes": cut.known("outcomes", since=window.start)})
-    cut.warehouse.set_variables(
+    context.warehouse.set_variables(
         {"window_start": window.start, "window_end": window.end, "is_covered": window.is_covered}
     )
-    cut.warehouse.execute(f"create or replace temp table window_labels as {bundled_sql('churn/window_labels.sql')}")
-    return "window_labels"
+    query = with_inputs(
+        bundled_sql("churn/window_labels.sql"),
+        customers=f"({context.known('customers')})",
+        outcomes=outcomes_since(context, window.start),
+    )
+    return context.warehouse.temp_table("window labels", query)
 
 
-def campaign_weights(cut: ChurnCut, window: Window) -> str:
+def campaign_weights(context: ChurnContext, window: Window) -> str:
     """A query for `customer_id` and `weight` that keeps a campaign from misleading the next model.
 
     Contacted customers may have stayed because of it, so they count for nothing, and the control group stands in.
     """
     shares = dict(
-        cut.warehouse.rows(
+        context.warehouse.rows(
             """select run_id, (settings ->> 'holdout_share')::double as share from audit.runs
             where job = ? and is_current and as_of >= ? and as_of < ? and share > 0""",
-            [cut.job.name, window.start, window.end],
+            [context.job.name, window.start, window.end],
         )
     )
     return f"""

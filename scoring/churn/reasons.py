@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoring.cells import shown
+from scoring.base.cells import shown
 from scoring.engine.inputs import Input
 from scoring.learning.arrays import Array, Json
 

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
-from scoring.calendar import Horizon
+from scoring.base.calendar import Horizon
 from scoring.engine.decisions import DecisionSettings
 
 

@@ -1,27 +1,28 @@
-"""Training a churn model on what a cut knows."""
+"""Training a churn model on what is known on a day."""
 
 from dataclasses import asdict
 from datetime import date
 
 import numpy as np
 
+from scoring.base.errors import listed
 from scoring.churn import fitting, reasons
 from scoring.churn.examples import ORDER, TrainingSet, training_set
-from scoring.churn.labels import ChurnCut
+from scoring.churn.labels import ChurnContext
 from scoring.churn.model import ChurnModel
 from scoring.engine import classifiers, inputs
-from scoring.engine.kind import Model, Trained
-from scoring.errors import listed
+from scoring.engine.findings import Trained
 from scoring.learning.arrays import Json
 from scoring.learning.figures import why_worse
+from scoring.store.models import Model
 
 _IMPORTANCE_ROWS = 500
 
 
-def train(cut: ChurnCut, live: Model | None) -> Trained:
-    data = training_set(cut)
+def train(context: ChurnContext, live: Model | None) -> Trained:
+    data = training_set(context)
     examples, rows = data.examples, data.examples.rows
-    fitted = fitting.fit(examples, cut.settings.method, cut.threads)
+    fitted = fitting.fit(examples, context.settings.method, context.threads)
     model, choice = fitted.model, fitted.choice
 
     # Those who had left are never scored, so they are no yardstick for drift.
@@ -50,11 +51,11 @@ def train(cut: ChurnCut, live: Model | None) -> Trained:
         notes.append("To keep a column that was left out, list it in the job's `include`.")
     validation = classifiers.validation(fitted.validation, model.threshold) | asdict(choice)
     del validation["loss"]
-    worse = _why_worse(cut, data, fitted, live) if live else None
+    worse = _why_worse(context, data, fitted, live) if live else None
     return Trained(artifact, validation, artifact["importance"], notes, worse)
 
 
-def _why_worse(cut: ChurnCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
+def _why_worse(context: ChurnContext, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
     """Compare on validation rows dated after the live model's training rows.
 
     It scores its own customers out of fold.
@@ -66,6 +67,6 @@ def _why_worse(cut: ChurnCut, data: TrainingSet, fitted: fitting.Fitted, live: M
     chosen = unseen & fitted.validated
     if not chosen.any():
         return None
-    x = inputs.read_matrix(cut.warehouse, "examples", inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
+    x = inputs.read_matrix(context.warehouse, data.rows, inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
     probability = ChurnModel.from_json(live.artifact["model"]).probability(x, data.examples.hashes[chosen])
     return why_worse(fitted.validation[unseen[fitted.validated]], probability)

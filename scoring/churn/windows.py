@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 
-from scoring.calendar import DAY, Horizon, month_number
+from scoring.base.calendar import DAY, Horizon, month_number
 from scoring.store.loads import Load, Loads, ids
 
 _MOST_DATES = 12

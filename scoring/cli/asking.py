@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 
 import scoring
+from scoring.base.errors import counted
+from scoring.base.table import Table
 from scoring.cli.options import ID, as_of, example, in_workspace, output_format
 from scoring.cli.output import print_rows, print_table, print_tables, say, to_json
-from scoring.errors import counted
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from scoring.audit.comparison import Differences
@@ -61,6 +61,10 @@ def status(workspace: Workspace, format_: str, as_json: bool) -> None:
         print_table(Table.of(rows))
     elif found.is_published:
         say("No job has any data yet.")
+    if found.sources:
+        sources = (asdict(source) | {"read_by": ", ".join(source.read_by)} for source in found.sources)
+        say()
+        print_table(Table.of(sources))
     for alert in [*found.alerts, *(f"{job.job}: {alert}" for job in found.jobs for alert in job.alerts)]:
         say(f"! {alert}")
     if found.writer:
@@ -103,6 +107,9 @@ def replay(workspace: Workspace, run_id: int) -> None:
     if found.is_identical:
         say("\n".join(["identical", *found.notes]))
         return
+    if found.has_method_changed:
+        say("\n".join(["method", *found.notes]))
+        sys.exit(1)
     say(f"Run {run_id} differs: old is what was stored, and new is the replay.")
     _print_differences(found)
     sys.exit(1)

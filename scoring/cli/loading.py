@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import scoring
+from scoring.base.errors import counted, listed
 from scoring.cli.options import ID, day, example, in_workspace, pairs
 from scoring.cli.output import print_table, say
-from scoring.errors import counted, listed
-from scoring.workspace import SOURCES, Workspace
+from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from scoring.ingest.loading import Loaded
+    from scoring.loading.loading import Loaded
 
 
 @click.command(epilog=example("init ws --timezone Asia/Shanghai"))
@@ -30,12 +30,14 @@ def init(folder: str, timezone: str | None) -> None:
 @click.command(
     epilog=example(
         "load customers export.xlsx --date 2025-01-31 --col label=Cancelled",
+        "load table invoices.csv --name invoices --planned due_on",
         "load events clicks-*.csv.gz",
         'load customers --from-url postgresql://me@db/crm --query "select * from customers"',
     )
 )
-@click.argument("kind", type=click.Choice(SOURCES))
+@click.argument("kind")
 @click.argument("files", metavar="FILE...", nargs=-1)
+@click.option("--name", help="With `load table`, the table's name.")
 @click.option("--date", type=day, help="The snapshot's date, or the last day that outcomes cover.")
 @click.option("--col", "columns", metavar="ROLE=COLUMN", multiple=True, callback=pairs, help="Name a role's column.")
 @click.option("--replace", is_flag=True, help="Supersede earlier loads of the same dates.")
@@ -48,6 +50,7 @@ def init(folder: str, timezone: str | None) -> None:
 @click.option("--date-order", type=click.Choice(["dmy", "mdy"]), help="Whether the day or the month comes first.")
 @click.option("--year", type=click.IntRange(1800, 2199), help="The year of dates that have none.")
 @click.option("--text", "text_columns", metavar="COLUMN", multiple=True, help="Keep this column as text.")
+@click.option("--planned", metavar="COLUMN", multiple=True, help="This date is known in advance, as a due date is.")
 @click.option("--label-means", type=click.Choice(["left", "leaves-next"]), help="How to read a customer file's label.")
 @click.option("--churned", "churned_value", metavar="VALUE", help="The label's value for a leaver.")
 @click.option(
@@ -63,7 +66,11 @@ def init(folder: str, timezone: str | None) -> None:
 def load(
     workspace: Workspace, kind: str, files: tuple[str, ...], from_url: str | None, query: str | None, **given: Any
 ) -> None:
-    """Load customers, outcomes, events or mortality, from files or a database."""
+    """Load files, or a query on a database.
+
+    KIND is a built-in source such as customers, outcomes, events or mortality; `table`, to make a table of your own
+    with --name; or the name of one that you have made.
+    """
     options = scoring.LoadOptions(**given)
     if bool(files) == bool(query) or (query and not from_url):
         raise click.UsageError("Give files, or else both --from-url and --query.")

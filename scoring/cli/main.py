@@ -8,11 +8,11 @@ import sys
 
 import click
 
-from scoring.cells import printable
+from scoring.base.cells import printable
+from scoring.base.errors import describe
+from scoring.base.version import VERSION
 from scoring.cli import asking, loading, output, running, upkeep
 from scoring.cli.options import example
-from scoring.errors import describe
-from scoring.version import VERSION
 
 _EXAMPLE = example(
     "demo",

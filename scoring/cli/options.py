@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
 def day(text: str) -> date:

@@ -12,9 +12,9 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
-from scoring import progress
-from scoring.cells import inert, printable, shown
-from scoring.table import Table
+from scoring.base import progress
+from scoring.base.cells import inert, printable, shown
+from scoring.base.table import Table
 
 
 def say(text: str = "") -> None:

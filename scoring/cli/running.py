@@ -7,20 +7,20 @@ from typing import TYPE_CHECKING, Any
 import click
 
 import scoring
-from scoring.calendar import ranges
-from scoring.cells import shown
+from scoring.base.calendar import ranges
+from scoring.base.cells import shown
+from scoring.base.errors import ScoringError, listed
+from scoring.base.progress import log
 from scoring.cli.loading import print_loaded
 from scoring.cli.options import ID, Command, as_of, day, example, in_workspace, output_format
 from scoring.cli.output import print_rows, say
-from scoring.errors import ScoringError, listed
-from scoring.progress import log
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from scoring.engine.run import Outcome
+    from scoring.engine.run import RunOutcome
 
 
-def _print_outcome(outcome: "Outcome") -> None:
+def _print_outcome(outcome: "RunOutcome") -> None:
     if outcome.status == "failed":
         log.info("%s %s: FAILED. %s", outcome.job, outcome.as_of, outcome.message)
     elif outcome.status == "gap":
@@ -34,7 +34,7 @@ def _print_outcome(outcome: "Outcome") -> None:
         say(f"{outcome.job} {outcome.as_of}: {outcome.message}.")
 
 
-def _failures(outcomes: Sequence["Outcome"]) -> str:
+def _failures(outcomes: Sequence["RunOutcome"]) -> str:
     days: dict[str, list[date]] = {}
     for outcome in outcomes:
         if outcome.status in ("failed", "gap"):
@@ -42,7 +42,7 @@ def _failures(outcomes: Sequence["Outcome"]) -> str:
     return "; ".join(f"{job} failed for {listed(ranges(own))}" for job, own in days.items())
 
 
-def _exit_on_failure(outcomes: Sequence["Outcome"]) -> None:
+def _exit_on_failure(outcomes: Sequence["RunOutcome"]) -> None:
     if failures := _failures(outcomes):
         raise ScoringError(f"{failures}. Earlier scores stay current.")
 

@@ -3,10 +3,10 @@
 import click
 
 import scoring
+from scoring.base.errors import ScoringError, listed
 from scoring.cli.options import example, in_workspace, is_confirmed
 from scoring.cli.output import print_table, say
-from scoring.errors import ScoringError, listed
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
 @click.command(epilog=example("publish"))
@@ -60,6 +60,10 @@ def erase(workspace: Workspace, customers: tuple[str, ...], users: tuple[str, ..
     say(f"Erased {_rows(erasure.rows)}. Later loads skip these ids.")
     for file in erasure.files_rewritten:
         say(f"Rewrote {file} without them.")
+    for table in erasure.namesakes:
+        say(
+            f"Not reached: {table} has such an id too. If it is the same person, give it as both --customer and --user."
+        )
     for file in erasure.files_left:
         say(f"Not reached: {file} may still hold them. Edit or delete it.")
     for folder in erasure.backups:

@@ -11,13 +11,14 @@ from typing import Any
 
 import numpy as np
 
-from scoring import progress, sqltext
-from scoring.engine import features, inputs, partition
-from scoring.engine.cut import Cut
+from scoring.base import progress, sqltext
+from scoring.base.sqltext import Relation
+from scoring.engine import features, inputs, lineage, partition
+from scoring.engine.kind import JobContext
 from scoring.engine.partition import Files, Task, Worker
 from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array, Json, in_parallel
-from scoring.settings import Settings
+from scoring.workspace.settings import Settings
 
 # A kind's partition size is for a worker with this much memory.
 _WORKER_BYTES = 450 * 10**6
@@ -32,19 +33,31 @@ class Plan:
     # Expressions on `rows`: to copy to the output, and to pass to the model after its inputs.
     carried: Sequence[str]
     arguments: Sequence[str] = ()
+    # What to score, where `features` is the feature SQL's result.
     rows: str = "features"
     # Tables, by the name under `shared` that `rows` reads them by.
-    shared: Mapping[str, str] = field(default_factory=dict)
+    shared: Mapping[str, Relation] = field(default_factory=dict)
 
 
-def score(cut: Cut[Any], plan: Plan) -> Array:
-    """Define the view `scored`, and return histograms of the inputs and the score."""
-    warehouse, kind, settings = cut.warehouse, cut.job.kind, cut.warehouse.workspace.settings
-    features.define(cut)
+@dataclass(frozen=True)
+class Predicted:
+    # The carried columns and `probability`.
+    rows: Relation
+    # For each input and, last, the score: the counts in the bins of the model's reference.
+    histograms: Array
+    features: Relation
+
+
+def score(context: JobContext[Any], plan: Plan) -> Predicted:
+    warehouse, kind, settings = context.warehouse, context.job.kind, context.warehouse.workspace.settings
+    defined = features.define(context)
     for shared, table in plan.shared.items():
-        features.share(cut, shared, f"from {table}")
-    columns = inputs.select_list(inputs.from_json(plan.artifact["inputs"]), warehouse.types("features"))
-    query = f"select {', '.join([columns, *plan.arguments, *plan.carried])} from {plan.rows}"
+        features.share(context, shared, f"from {table}")
+    columns = inputs.select_list(inputs.from_json(plan.artifact["inputs"]), warehouse.types(defined))
+    query = sqltext.with_inputs(
+        f"select {', '.join([columns, *plan.arguments, *plan.carried])} from {plan.rows}",
+        features=f"({context.job.sql[context.settings.features]})",
+    )
     scorer = Scorer(plan.model_type, plan.artifact, query, len(plan.arguments))
     folder = warehouse.workspace.scratch / "partitions"
     shutil.rmtree(folder, ignore_errors=True)
@@ -52,17 +65,29 @@ def score(cut: Cut[Any], plan: Plan) -> Array:
 
     workers, memory = _local_workers(settings)
     size = kind.partition_rows and kind.partition_rows * min(4, memory / _WORKER_BYTES)
-    count = math.ceil(warehouse.count(f"known.{kind.sources[0]}") / size) if size else 1
-    task = Task(scorer, cut.job.sql[cut.settings.features], cut.variables(), cut.zone, kind.key[0])
-    with features.explaining_errors(cut), warehouse.unordered():
-        if settings.dask_scheduler and features.is_separable(cut):
-            histograms = _score_on_cluster(cut, plan, task, folder, settings.dask_scheduler)
-        elif count > 1 and features.is_separable(cut):
-            histograms = _score_here(cut, plan, task, folder, workers * math.ceil(count / workers))
+    count = math.ceil(_source_row_count(context) / size) if size else 1
+    task = Task(scorer, context.variables(), context.zone, kind.scores.key[0])
+    is_split = bool(settings.dask_scheduler or count > 1)
+    if is_split and not features.is_separable(context):
+        is_split = False
+        progress.log.info(
+            "sql/%s is edited, so it runs in one piece on this machine. If it never compares one person's rows of %s "
+            "with another's, set separable = true in jobs/%s.toml.",
+            *(context.settings.features, kind.source, context.job.name),
+        )
+    with features.explaining_errors(context), warehouse.unordered():
+        if not is_split:
+            histograms = [scorer.write(warehouse, folder / "scored_0.parquet", context.threads)]
+        elif settings.dask_scheduler:
+            histograms = _score_on_cluster(context, plan, task, folder, settings.dask_scheduler)
         else:
-            histograms = [scorer.write(warehouse, folder / "scored_0.parquet", cut.threads)]
-    warehouse.execute(f"create or replace temp view scored as from {sqltext.parquet(*sorted(folder.glob('scored_*')))}")
-    return np.asarray(sum(histograms))
+            histograms = _score_here(context, plan, task, folder, workers * math.ceil(count / workers))
+    rows = warehouse.temp_view("predictions", f"from {sqltext.parquet(*sorted(folder.glob('scored_*')))}")
+    return Predicted(rows, np.asarray(sum(histograms)), defined)
+
+
+def _source_row_count(context: JobContext[Any]) -> int:
+    return context.warehouse.count(f"({context.job.kind.feature_source(context)})")
 
 
 def _local_workers(settings: Settings) -> tuple[int, int]:
@@ -74,31 +99,27 @@ def _local_workers(settings: Settings) -> tuple[int, int]:
     return workers, settings.sql_memory // workers
 
 
-def _write_tables(cut: Cut[Any], plan: Plan, folder: Path, count: int) -> tuple[dict[Path, Files], Files]:
-    """What the feature SQL reads, as each partition's files, by the file for its scores, and those common to all."""
-    warehouse, kind = cut.warehouse, cut.job.kind
+def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int) -> tuple[dict[Path, Files], Files]:
+    """Files of what the feature SQL reads: each partition's own, by the file for its scores, and the common ones."""
+    warehouse, kind = context.warehouse, context.job.kind
     common = {
-        f"shared.{shared}": features.shared_file(cut, shared)
-        for shared in (*cut.settings.shared_features, *plan.shared)
+        f"shared.{shared}": features.shared_file(context, shared)
+        for shared in (*context.settings.shared_features, *plan.shared)
     }
-    own = {}
-    for table in sorted(features.tables_read(cut)):
-        schema, source = table.split(".", 1)
-        if schema == "known" and source in kind.sources:
-            own[table] = partition.split(warehouse, table, kind.key[0], folder, count)
-        elif schema == "known":
-            common[table] = folder / f"{source}.parquet"
-            warehouse.write_parquet(f"from {table}", common[table])
+    for source in lineage.sources_read(context, [context.job.sql[context.settings.features]]):
+        if source != kind.source:
+            common[f"known.{source}"] = file = folder / f"known_{source.encode().hex()}.parquet"
+            warehouse.write_parquet(f"from known.{sqltext.name(source)}", file)
+    own = partition.split(warehouse, f"({kind.feature_source(context)})", kind.scores.key[0], folder, count)
     return {
-        folder / f"scored_{number}.parquet": {table: files[number] for table, files in own.items()}
-        for number in range(count)
+        folder / f"scored_{number}.parquet": {f"known.{kind.source}": own[number]} for number in range(count)
     }, common
 
 
-def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
-    partitions, common = _write_tables(cut, plan, folder, count)
-    workers, memory = _local_workers(cut.warehouse.workspace.settings)
-    threads, idle = math.ceil(cut.threads / workers), SimpleQueue[Worker]()
+def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
+    partitions, common = _write_tables(context, plan, folder, count)
+    workers, memory = _local_workers(context.warehouse.workspace.settings)
+    threads, idle = math.ceil(context.threads / workers), SimpleQueue[Worker]()
 
     def score_one(output: Path) -> Array:
         worker = idle.get()
@@ -110,18 +131,18 @@ def _score_here(cut: Cut[Any], plan: Plan, task: Task, folder: Path, count: int)
                 file.unlink()
             advance()
 
-    with cut.warehouse.lending_memory(), ExitStack() as stack:
+    with context.warehouse.lending_memory(), ExitStack() as stack:
         for number in range(workers):
             worker = Worker(task, common, folder / f"spill_{number}", threads, memory_limit=f"{memory}B")
             idle.put(stack.enter_context(worker))
-        advance = stack.enter_context(progress.bar(f"Scoring {cut.job.name}", count))
+        advance = stack.enter_context(progress.bar(f"Scoring {context.job.name}", count))
         return in_parallel(score_one, partitions, workers)
 
 
-def _score_on_cluster(cut: Cut[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
+def _score_on_cluster(context: JobContext[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
     from scoring.engine import cluster
 
     with cluster.connected(address) as client:
-        rows = cut.warehouse.count(f"known.{cut.job.kind.sources[0]}")
+        rows = _source_row_count(context)
         count = max(2 * cluster.thread_count(client), math.ceil(rows / _CLUSTER_PARTITION_ROWS))
-        return cluster.score_partitions(client, task, *_write_tables(cut, plan, folder, count))
+        return cluster.score_partitions(client, task, *_write_tables(context, plan, folder, count))

@@ -1,34 +1,28 @@
 """The checks that stand between new scores and the commit."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from pathlib import PurePath
 from typing import Any
 
-from scoring.cells import shown
-from scoring.engine import features, guard, ledger
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Metric
-from scoring.errors import ScoringError, counted
-from scoring.sqltext import names
+from scoring.base.cells import shown
+from scoring.base.errors import ScoringError, counted
+from scoring.base.sqltext import Relation, names, with_inputs
+from scoring.engine import features, lineage, parsing
+from scoring.engine.findings import Check
+from scoring.engine.kind import JobContext
+from scoring.store import runs
+from scoring.store.runs import Metric
 
 # No reason makes such scores usable.
 _NEVER_ACCEPTED = ("has_rows", "unique_keys", "value_ranges")
 
 
-@dataclass(frozen=True)
-class Check:
-    name: str
-    passed: bool
-    seen: str
-    fix: str = ""
-    is_warning: bool = False
-
-    def is_accepted(self, accepted: Collection[str]) -> bool:
-        return not self.passed and not self.is_warning and self.name in accepted and self.name not in _NEVER_ACCEPTED
+def is_accepted(check: Check, accepted: Collection[str]) -> bool:
+    return not check.passed and not check.is_warning and check.name in accepted and check.name not in _NEVER_ACCEPTED
 
 
 def stop_on_failure(checks: Sequence[Check], accepted: Collection[str]) -> None:
-    failed = [check for check in checks if not (check.passed or check.is_warning or check.is_accepted(accepted))]
+    failed = [check for check in checks if not (check.passed or check.is_warning or is_accepted(check, accepted))]
     if not failed:
         return
     lines = [f"Check {check.name} failed. {check.seen} {check.fix}".strip() for check in failed]
@@ -38,51 +32,53 @@ def stop_on_failure(checks: Sequence[Check], accepted: Collection[str]) -> None:
     raise ScoringError("\n".join(lines))
 
 
-def check_scores(cut: Cut[Any]) -> tuple[list[Check], list[Metric]]:
-    """Check the view `scores`."""
-    warehouse, kind = cut.warehouse, cut.job.kind
-    key = names(kind.key)
+def check_scores(context: JobContext[Any], scores: Relation, count: int | None) -> tuple[list[Check], list[Metric]]:
+    """The checks and metrics of any kind's scores. `count` is of what the kind counts, if that is not its rows."""
+    warehouse, kind = context.warehouse, context.job.kind
+    key = names(kind.scores.key)
     ((rows, unsound, hashes),) = warehouse.rows(f"""
-        select count(*), count(*) filter (({kind.sound_row}
-            and {kind.key[0]} is not null) is not true), count(distinct hash({key}))
-        from scores""")
-    repeated = 0 if hashes == rows else rows - warehouse.count(f"(select distinct {key} from scores)")
-    fix = f"Check sql/{cut.settings.features} and the job's `where`."
+        select count(*), count(*) filter (({kind.scores.sound_row}
+            and {kind.scores.key[0]} is not null) is not true), count(distinct hash({key}))
+        from {scores}""")
+    repeated = 0 if hashes == rows else rows - warehouse.count(f"(select distinct {key} from {scores})")
+    fix = f"Check sql/{context.settings.features} and the job's `where`."
     checks = [
         Check("has_rows", rows > 0, f"There are {counted(rows, 'row')} to publish.", fix),
-        Check("unique_keys", not repeated, f"{counted(repeated, 'row')} repeat a key ({', '.join(kind.key)}).", fix),
+        Check(
+            "unique_keys", not repeated, f"{counted(repeated, 'row')} repeat a key ({', '.join(kind.scores.key)}).", fix
+        ),
         Check("value_ranges", not unsound, f"{counted(unsound, 'row')} have a blank key or an impossible value.", fix),
     ]
     metrics = [Metric("row_count", rows)]
     if kind.counted:
-        plural, query = kind.counted
-        count = warehouse.value(query)
-        before = ledger.previous_metrics(warehouse, cut.job.name, cut.as_of, f"{plural}_count").get(None)
+        plural, count = kind.counted, rows if count is None else count
+        before = runs.previous_metrics(warehouse, context.job.name, context.as_of, f"{plural}_count").get(None)
         seen = f"The count of {plural} is {count:,}" + (f", against {before:,.0f} in the last run." if before else ".")
         checks.append(
             Check(
                 "row_count",
-                count >= cut.settings.min_count_share * (before or 0),
+                count >= context.settings.min_count_share * (before or 0),
                 seen,
                 "Check that the export is whole.",
             )
         )
         metrics.append(Metric(f"{plural}_count", count))
-    return [*checks, *_own_checks(cut)], metrics
+    return [*checks, *_own_checks(context, scores)], metrics
 
 
-def _own_checks(cut: Cut[Any]) -> Iterator[Check]:
-    cut.expose()
-    for path, sql in cut.job.checks.items():
-        guard.tables_read(cut.warehouse, sql, f"sql/{path}", {*guard.KNOWN_TABLES, "scores"})
-        with features.explaining_errors(cut, path):
-            count = cut.warehouse.count(f"({sql})")
-            first = cut.warehouse.table(f"from ({sql}) limit 1").records() if count else []
+def _own_checks(context: JobContext[Any], scores: Relation) -> Iterator[Check]:
+    context.expose(lineage.sources_read(context, context.job.checks.values()))
+    for path, sql in context.job.checks.items():
+        parsing.vet(sql, f"sql/{path}", {*features.known_tables(context), "scores"})
+        query = with_inputs(sql, scores=scores)
+        with features.explaining_errors(context, path):
+            count = context.warehouse.count(f"({query})")
+            first = context.warehouse.table(f"from ({query}) limit 1").records() if count else []
         example = "".join(
             f" The first: {', '.join(f'{column} = {shown(value)}' for column, value in row.items())}." for row in first
         )
         yield Check(
-            path.rpartition("/")[2].removesuffix(".sql"),
+            PurePath(path).stem,
             not count,
             f"sql/{path} returned {counted(count, 'row')}.{example}",
         )

@@ -6,18 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from scoring.engine import features, inputs, ledger
+from scoring.base.errors import listed
+from scoring.base.sqltext import Relation, names
+from scoring.base.table import Table
+from scoring.engine import features, inputs
 from scoring.engine.charts import Bars, Line, Lines
-from scoring.engine.checks import Check
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Metric
-from scoring.errors import listed
+from scoring.engine.findings import Check
+from scoring.engine.kind import JobContext
 from scoring.learning import drift, figures
 from scoring.learning.arrays import Array, Json, in_parallel
 from scoring.learning.figures import Predictions
-from scoring.sqltext import names
+from scoring.store import runs
 from scoring.store.database import Database
-from scoring.table import Table
+from scoring.store.runs import Metric
 
 DRIFT_LIMIT = 0.25
 _FEWEST_FOR_DRIFT = 200
@@ -51,7 +52,11 @@ def validation(predictions: Predictions, threshold: float) -> Json:
 
 
 def input_checks(
-    cut: Cut[Any], saved: Json, histograms: Array, may_be_blank: Sequence[str] = (), may_drift: tuple[str, ...] = ()
+    context: JobContext[Any],
+    saved: Json,
+    histograms: Array,
+    may_be_blank: Sequence[str] = (),
+    may_drift: tuple[str, ...] = (),
 ) -> tuple[list[Check], list[Metric]]:
     """Fail on inputs that have turned mostly blank; warn of drift.
 
@@ -59,7 +64,7 @@ def input_checks(
     """
     input_names = [each["name"] for each in saved["inputs"]]
     then, now = [reference["counts"] for reference in saved["reference"]], histograms.tolist()
-    last_night = ledger.previous_metrics(cut.warehouse, cut.job.name, cut.as_of, "blank_share")
+    last_night = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "blank_share")
     shifts = [drift.stability_index(*pair) for pair in zip(then, now, strict=True)]
     metrics, turned, drifted = [Metric("score_drift", shifts[-1])], [], []
     for position, name in enumerate(input_names):
@@ -107,23 +112,29 @@ class Explained:
     contributions: Array
 
 
-def contributions(cut: Cut[Any], model: Any, saved: Json, where: str, arguments: Sequence[str] = ()) -> Explained:
-    """Exact contributions for some rows of the view `features`."""
-    warehouse, model_inputs, key = cut.warehouse, inputs.from_json(saved["inputs"]), names(cut.job.kind.key)
-    with features.explaining_errors(cut):
-        warehouse.execute(f"create or replace temp table explained as from features where {where} order by {key}")
-    available = warehouse.types("explained")
+def contributions(
+    context: JobContext[Any], model: Any, saved: Json, rows: Relation, arguments: Sequence[str] = ()
+) -> Explained:
+    """Exact contributions for a few rows of features."""
+    warehouse, model_inputs, key = (
+        context.warehouse,
+        inputs.from_json(saved["inputs"]),
+        names(context.job.kind.scores.key),
+    )
+    with features.explaining_errors(context):
+        explained = warehouse.temp_table("explained rows", f"from {rows} order by {key}")
+    available = warehouse.types(explained)
     table = warehouse.arrow(
-        f"select {', '.join([inputs.select_list(model_inputs, available), *arguments])} from explained"
+        f"select {', '.join([inputs.select_list(model_inputs, available), *arguments])} from {explained}"
     )
     x = inputs.matrix(table, len(model_inputs))
     extra = [column.to_numpy() for column in table.columns[len(model_inputs) :]]
     chunks = [slice(start, start + 500) for start in range(0, len(x), 500)]
     parts = in_parallel(
-        lambda rows: model.contributions(x[rows], *(column[rows] for column in extra)), chunks, cut.threads
+        lambda rows: model.contributions(x[rows], *(column[rows] for column in extra)), chunks, context.threads
     )
-    values = warehouse.rows(f"select {', '.join(each.shown_sql(available) for each in model_inputs)} from explained")
-    return Explained(warehouse.rows(f"select {key} from explained"), values, x, np.vstack(parts) if parts else x)
+    values = warehouse.rows(f"select {', '.join(each.shown_sql(available) for each in model_inputs)} from {explained}")
+    return Explained(warehouse.rows(f"select {key} from {explained}"), values, x, np.vstack(parts) if parts else x)
 
 
 def explanation(explained: Explained, saved: Json) -> Table:

@@ -12,11 +12,11 @@ from typing import Any
 
 import pyarrow as pa
 
+from scoring.base.errors import ScoringError, TransientError
+from scoring.base.progress import track
+from scoring.base.version import VERSION
 from scoring.engine.partition import Files, Task, Worker
-from scoring.errors import ScoringError, TransientError
 from scoring.learning.arrays import Array
-from scoring.progress import track
-from scoring.version import VERSION
 
 _CODEC = "zstd"
 _CONNECT_SECONDS = 10

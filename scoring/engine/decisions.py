@@ -5,8 +5,8 @@ from typing import Self
 
 from pydantic import Field, model_validator
 
+from scoring.base.sqltext import Relation, literal, names
 from scoring.engine.job_settings import JobSettings
-from scoring.sqltext import literal, names
 from scoring.store.database import Database
 
 
@@ -35,7 +35,9 @@ class DecisionSettings(JobSettings):
         return self.retrain_days
 
 
-def label_sql(database: Database, settings: DecisionSettings, key: Sequence[str], tuned_threshold: float) -> str:
+def label_sql(
+    database: Database, scored: Relation, settings: DecisionSettings, key: Sequence[str], tuned_threshold: float
+) -> str:
     """SQL for the label of a row of `scored`. Ties in a top N go by key, so that they fall the same way every time."""
     if settings.label_rule in ("tuned", "fixed"):
         return f"probability >= {literal(tuned_threshold if settings.threshold is None else settings.threshold)}"
@@ -46,5 +48,5 @@ def label_sql(database: Database, settings: DecisionSettings, key: Sequence[str]
         else f"qualify row_number() over (partition by {names(key[:1])} {order}) <= {settings.top_n}"
     )
     identity = f"[{names(key)}]::varchar"
-    database.execute(f"create or replace temp table chosen as select {identity} as identity from scored {choice}")
-    return f"{identity} in (from chosen)"
+    chosen = database.temp_table("labelled keys", f"select {identity} as identity from {scored} {choice}")
+    return f"{identity} in (from {chosen})"

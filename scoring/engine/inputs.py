@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import literal, name
 from scoring.learning.arrays import Array, Json
-from scoring.sqltext import literal, name
 from scoring.store.column_types import converted
 from scoring.store.database import Database
 

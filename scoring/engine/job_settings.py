@@ -1,21 +1,22 @@
 """The settings that every kind of job has."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from pydantic import Field
 
-from scoring.calendar import Horizon
-from scoring.settings import StrictSettings
+from scoring.workspace.settings import StrictSettings
 
 
 class JobSettings(StrictSettings):
     # A model keeps these, and is replaced when they change. The others belong to the run.
-    training_keys: ClassVar[tuple[str, ...]] = ("kind", "method", "features", "shared_features", "where")
+    training_keys: ClassVar[tuple[str, ...]] = ("kind", "method", "features", "shared_features", "separable", "where")
 
     kind: str
-    method: str
+    method: str = "default"
     features: str
     shared_features: dict[str, str] = Field(default_factory=dict)
+    separable: bool = False
     where: str | None = None
     keep_columns: list[str] = Field(default_factory=list)
     checks: str | None = None
@@ -24,10 +25,11 @@ class JobSettings(StrictSettings):
     def for_training(self) -> dict[str, Any]:
         return self.model_dump(include=set(self.training_keys))
 
-    @property
-    def outcome_horizon(self) -> Horizon:
-        """How long after its row's date a panel's label is known."""
-        return Horizon(months=1)
+    @classmethod
+    def completed(cls, kept: Mapping[str, Any]) -> dict[str, Any]:
+        """A model's training settings, with the defaults of those that came after it."""
+        later = {key: cls.model_fields[key].get_default(call_default_factory=True) for key in cls.training_keys}
+        return later | dict(kept)
 
     @property
     def retrain_interval(self) -> int:

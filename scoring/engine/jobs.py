@@ -1,97 +1,54 @@
-"""Job definitions, read from the workspace's jobs/ and sql/."""
+"""Job definitions, read from the workspace's jobs/ and sql/, and the contexts that they run in."""
 
-import hashlib
-import json
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from importlib import import_module
+from datetime import date
+from functools import cache, partial
 from pathlib import Path
-from typing import Any, Generic
+from typing import Any
 
-from scoring.engine.kind import JobKind, Model, S
-from scoring.errors import ScoringError, listed, unknown
-from scoring.settings import read_text, read_toml, validated
+from scoring.base.calendar import Horizon
+from scoring.base.errors import ScoringError, listed
+from scoring.engine import kinds
+from scoring.engine.kind import Job, JobContext, JobKind, S
 from scoring.store.loads import Loads
-from scoring.store.tables import SCORE_TABLES
-from scoring.workspace import Workspace
-
-
-def kind_named(name: str) -> JobKind[Any]:
-    """Each kind is the class of its name in its own package."""
-    kind: JobKind[Any] = getattr(import_module(f"scoring.{name}.kind"), name.title())()
-    return kind
-
-
-def fingerprint(value: object) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
-
-
-@dataclass(frozen=True)
-class Job(Generic[S]):
-    name: str
-    kind: JobKind[S]
-    settings: S
-    # The text of each file, by its path under sql/.
-    sql: dict[str, str]
-    checks: dict[str, str]
-
-    @property
-    def sql_hash(self) -> str:
-        return fingerprint(self.sql)
-
-    @property
-    def settings_hash(self) -> str:
-        return fingerprint([self.settings.model_dump(), self.checks])
-
-    def under(self, model: Model) -> "Job[S]":
-        """The job as this model scores it: with the SQL and training settings that the model keeps."""
-        return replace(self.with_settings(**model.settings), sql=model.sql)
-
-    def with_settings(self, **changes: Any) -> "Job[S]":
-        return replace(self, settings=self.settings.model_copy(update=changes))
-
-
-def job_files(workspace: Workspace) -> dict[str, Path]:
-    files = sorted(workspace.jobs_folder.glob("*"))
-    return {file.stem: file for file in files if file.suffix.lower() == ".toml" and not file.name.startswith(".")}
+from scoring.store.models import ModelSummary
+from scoring.store.runs import Run
+from scoring.store.warehouse import Warehouse
+from scoring.workspace.job_files import files_in, job_file, job_files, unvalidated
+from scoring.workspace.paths import Workspace
+from scoring.workspace.settings import read_text, read_toml, validated
 
 
 def job_names(workspace: Workspace, loads: Loads, wanted: Sequence[str] = ()) -> list[str]:
     """The jobs asked for, else each whose source has ever been loaded. A broken file counts, so that it is reported."""
-    files = job_files(workspace)
-    for name in wanted:
-        if name not in files:
-            raise unknown("job", name, files)
-    loaded = {load.kind for load in loads.every}
-    return list(dict.fromkeys(wanted)) or [
+    return list(dict.fromkeys(job_file(workspace, name).stem for name in wanted)) or [
         name
-        for name, file in files.items()
-        if (kind := declared_kind(file)) is None or kind_named(kind).sources[0] in loaded
+        for name, file in job_files(workspace).items()
+        if (kind := declared_kind(file)) is None or loads.of(kind.source)
     ]
 
 
-def declared_kind(file: Path) -> str | None:
-    try:
-        kind = read_toml(file).get("kind")
-    except ScoringError:
-        return None
-    return str(kind) if kind in tuple(SCORE_TABLES) else None
+def declared_kind(file: Path) -> JobKind[Any] | None:
+    """The kind that a job's file names; None if the file or the kind is broken."""
+    name = unvalidated(file).get("kind")
+    return next((kind for kind in kinds.installed() if kind.name == name), None)
+
+
+def _settings(file: Path) -> tuple[JobKind[Any], Any]:
+    values = read_toml(file)
+    if values.get("kind") not in kinds.names():
+        raise ScoringError(
+            f"{file} has wrong settings:\n  kind = {values.get('kind')!r}: should be "
+            f"{listed(map(repr, kinds.names()), 'or')}."
+        )
+    kind = kinds.named(values["kind"])
+    return kind, validated(kind.settings_type, values, file)
 
 
 def read_job(workspace: Workspace, name: str) -> Job[Any]:
-    files = job_files(workspace)
-    if name not in files:
-        raise unknown("job", name, files)
-    file, values = files[name], read_toml(files[name])
-    if values.get("kind") not in tuple(SCORE_TABLES):
-        raise ScoringError(
-            f"{file} has wrong settings:\n  kind = {values.get('kind')!r}: should be "
-            f"{listed(map(repr, SCORE_TABLES), 'or')}."
-        )
-    kind = kind_named(values["kind"])
-    settings = validated(kind.settings_type, values, file)
-    sql = {}
+    file = job_file(workspace, name)
+    (kind, settings), sql = _settings(file), {}
     for path in (*settings.shared_features.values(), settings.features):
         if not (workspace.sql_folder / path).is_file():
             raise ScoringError(f"{file} names {path}, but there is no {workspace.sql_folder / path}.")
@@ -99,19 +56,35 @@ def read_job(workspace: Workspace, name: str) -> Job[Any]:
     folder = settings.checks or f"checks/{kind.name}"
     if settings.checks and folder != f"checks/{kind.name}" and not (workspace.sql_folder / folder).is_dir():
         raise ScoringError(f"{file} names {folder}, but there is no folder {workspace.sql_folder / folder}.")
-    checks = {
-        f"{folder}/{check.name}": _query_text(check)
-        for check in sorted((workspace.sql_folder / folder).glob("[!.]*.sql"))
-    }
+    checks = {f"{folder}/{check.name}": _query_text(check) for check in files_in(workspace.sql_folder / folder, ".sql")}
     return Job(name, kind, settings, sql, checks)
 
 
 def _query_text(file: Path) -> str:
-    """Without a final semicolon, so that it can stand inside another query."""
-    return re.sub(r";((?:\s|--[^\n]*)*)\Z", r"\1", read_text(file)).rstrip() + "\n"
+    """The file's query without a final semicolon, so that it can stand inside another."""
+    return re.sub(r";((?:\s|--[^\n]*|/\*(?:(?!\*/)[\s\S])*\*/)*)\Z", r"\1", read_text(file)).rstrip() + "\n"
 
 
-def job_of_run(run: Any, model: Model) -> Job[Any]:
-    """The job exactly as a run used it, whatever the files say now."""
-    kind = kind_named(run.kind)
-    return Job(run.job, kind, kind.settings_type.model_validate(run.settings), model.sql, {})
+def panel_horizons(workspace: Workspace) -> list[Horizon]:
+    """The horizons of the jobs that learn from a panel's labels. Any other job sees a label once all have ended."""
+    horizons = []
+    for name, file in job_files(workspace).items():
+        kind = declared_kind(file)
+        # A file that cannot be read may be the one with the longest horizon, so it is an error here too.
+        if kind is None or kind.label_source:
+            horizons.append(Job(name, *_settings(file), {}, {}).panel_horizon)
+    return sorted(set(filter(None, horizons)), key=str)
+
+
+def context_for(warehouse: Warehouse, job: Job[S], as_of: date) -> JobContext[S]:
+    """The job on a day, with every load that is active now."""
+    workspace = warehouse.workspace
+    horizons = cache(partial(panel_horizons, workspace))
+    return JobContext(warehouse, Loads.current(warehouse), as_of, workspace.settings.timezone, horizons, job).of(job)
+
+
+def context_of_run(warehouse: Warehouse, run: Run, model: ModelSummary) -> JobContext[Any]:
+    """The loads, SQL, settings and zone that a run used, whatever has changed since."""
+    kind = kinds.named(run.kind)
+    job = Job(run.job, kind, kind.settings_type.model_validate(run.settings), model.sql, {})
+    return JobContext(warehouse, Loads.current(warehouse), run.as_of, run.timezone, list, job).as_seen_by(run)

@@ -1,132 +1,136 @@
-"""Which model a day uses, when a new one is trained, and pinning by hand."""
+"""Which model a day uses, when a new one is trained, and whether it goes live."""
 
-from dataclasses import dataclass
-from datetime import date
+from dataclasses import dataclass, replace
 from typing import Any
 
 from threadpoolctl import threadpool_limits
 
-from scoring.engine import checks, ledger, registry
-from scoring.engine.cut import Cut
-from scoring.engine.jobs import job_files, read_job
-from scoring.engine.kind import Model, Trained
-from scoring.errors import ScoringError, unknown
-from scoring.progress import log, working
-from scoring.store import session
-from scoring.workspace import Workspace
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, listed
+from scoring.base.progress import log, working
+from scoring.engine import kinds, lineage
+from scoring.engine.findings import Trained
+from scoring.engine.kind import JobContext
+from scoring.store import models, runs, tables
+from scoring.store.models import Model, ModelSummary
+from scoring.store.warehouse import Warehouse
 
 
 @dataclass(frozen=True)
 class Choice:
     """A model to use, a reason to train, or both: a scheduled retrain, which keeps that model if it is the better."""
 
-    model_id: int | None
+    model: ModelSummary | None
     train_because: str | None = None
 
 
-def choose(cut: Cut[Any]) -> Choice:
-    warehouse, name, day = cut.warehouse, cut.job.name, cut.as_of
-    live = registry.live_on(warehouse, name, day)
-    model = registry.summary(warehouse, live.model_id) if live else registry.newest(warehouse, name, day)
-    if live and live.action == "pinned" and model.kind == cut.job.kind.name:
-        return Choice(live.model_id)
-    choice = _judge(cut, model) if model else Choice(None, "there was no model")
-    latest = ledger.latest(warehouse, name)
+def choose(context: JobContext[Any]) -> Choice:
+    warehouse, name, day = context.warehouse, context.job.name, context.as_of
+    live = models.live_on(warehouse, name, day)
+    model = models.summary(warehouse, live.model_id) if live else models.newest(warehouse, name, day)
+    if not model:
+        return Choice(None, "there was no model")
+    if live and live.action == "pinned" and model.kind == context.job.kind.name:
+        return Choice(model)
+    choice, latest = _judge(context, model), runs.latest(warehouse, name)
     if live and choice.train_because and latest and day < latest.as_of:
         # A backfill's models never go live, but they serve the backfill's following days.
-        spare = registry.newest(warehouse, name, day, never_live=True)
-        if spare and spare.cutoff >= model.cutoff and (second := _judge(cut, spare)).model_id:
+        spare = models.newest(warehouse, name, day, never_live=True)
+        if spare and spare.cutoff >= model.cutoff and (second := _judge(context, spare)).model:
             return second
     return choice
 
 
-def _judge(cut: Cut[Any], model: Any) -> Choice:
-    job = cut.job
-    if model.settings != job.settings.for_training():
-        return Choice(None, "its settings changed")
-    if model.sql_hash != job.sql_hash:
-        return Choice(None, "its SQL changed")
-    then = job.kind.training_data(cut.at(model.cutoff))
-    if any(then.get(part) != was for part, was in model.training_data.items()) or (
-        model.cutoff == cut.as_of and then != model.training_data
-    ):
-        return Choice(None, "its training data was unloaded, replaced or corrected")
-    rejected = registry.newest(cut.warehouse, job.name, cut.as_of, rejected=True)
+def _judge(context: JobContext[Any], model: ModelSummary) -> Choice:
+    if because := _why_outdated(context, model):
+        return Choice(None, because)
+    job = context.job
+    rejected = models.newest(context.warehouse, job.name, context.as_of, rejected=True)
     last_try = rejected if rejected and rejected.cutoff > model.cutoff else model
-    is_due = (cut.as_of - last_try.cutoff).days >= job.settings.retrain_interval
-    if is_due and job.kind.training_data(cut) != last_try.training_data:
-        return Choice(model.model_id, "there was new training data")
-    return Choice(model.model_id)
+    is_due = (context.as_of - last_try.cutoff).days >= job.settings.retrain_interval
+    if is_due and job.kind.training_data(context) != last_try.training_data:
+        return Choice(model, "there was new training data")
+    return Choice(model)
 
 
-def fit(cut: Cut[Any], because: str, live: Model | None) -> Trained:
-    log.info("%s %s: training, as %s.", cut.job.name, cut.as_of, because)
+def _why_outdated(context: JobContext[Any], model: ModelSummary) -> str | None:
+    """Why the model can no longer stand for the job, if it cannot."""
+    job = context.job
+    if job.settings.completed(model.settings) != job.settings.for_training():
+        return "its settings changed"
+    if lineage.meanings(model.sql) != lineage.meanings(job.sql):
+        return "its SQL changed"
+    if model.method_version != job.kind.method_version(model.method):
+        return "its method changed"
+    then = job.kind.training_data(context.at(model.cutoff))
+    if any(then.get(part) != was for part, was in model.training_data.items()) or (
+        model.cutoff == context.as_of and then != model.training_data
+    ):
+        return "its training data was unloaded, replaced or corrected"
+    if changed := lineage.changed_since_training(context, model):
+        return f"its training data in {listed(changed)} was unloaded, replaced or corrected"
+    return None
+
+
+def load(warehouse: Warehouse, model_id: int) -> Model:
+    """A stored model, with its artifact in the format that its kind reads today."""
+    model = models.with_artifact(warehouse, model_id)
+    kind = kinds.named(model.kind)
+    if model.format_version > kind.format_version:
+        raise ScoringError(
+            f"Model {model_id} has format {model.format_version}, and this release of the kind {kind.name} reads up to "
+            f"{kind.format_version}. Upgrade it to use the model."
+        )
+    if model.format_version < kind.format_version:
+        return replace(model, artifact=kind.upgraded(model.artifact, model.format_version))
+    return model
+
+
+def fit(context: JobContext[Any], because: str, live: Model | None) -> Trained:
+    title = f"{context.job.name} {context.as_of}"
+    log.info("%s: training, as %s.", title, because)
     # Linear algebra on one thread gives the same bits on any number of cores.
     # The limit holds for libraries already loaded.
     import scipy.linalg  # noqa: F401
 
-    with working(f"Training {cut.job.name}"), threadpool_limits(1, user_api="blas"):
-        trained = cut.job.kind.train(cut, live)
+    with working(f"Training {context.job.name}"), threadpool_limits(1, user_api="blas"):
+        trained = context.job.kind.train(context, live)
     for note in trained.notes:
-        log.info("%s %s: %s", cut.job.name, cut.as_of, note)
+        log.info("%s: %s", title, note)
     if trained.why_worse:
-        log.warning("%s %s: the new model is rejected. %s", cut.job.name, cut.as_of, trained.why_worse)
+        log.warning("%s: the new model is rejected. %s", title, trained.why_worse)
     return trained
 
 
-@dataclass(frozen=True)
-class TrainedModel:
-    model_id: int
-    is_live: bool
-    validation: dict[str, Any]
-
-
-def refuse_future(workspace: Workspace, day: date) -> None:
-    """Scores for a mistyped year would stand as the latest until then. Tomorrow is allowed, for other time zones."""
-    if (day - workspace.today()).days > 1:
-        raise ScoringError(f"{day} is in the future; today is {workspace.today()} in {workspace.settings.timezone}.")
-    if day.year < 1800:
-        raise ScoringError(f"{day} is before 1800. Check the year.")
-
-
-def train(workspace: Workspace, job: str, as_of: date | None = None) -> TrainedModel:
-    """Train a model now, without scoring. It goes live unless a later day is scored or another model is pinned."""
-    day = as_of or workspace.today()
-    refuse_future(workspace, day)
-    with session.writing(workspace, f"train {job}") as warehouse:
-        cut = Cut.current(warehouse, read_job(workspace, job), day)
-        # Old data can be trained on, but a day cut short would teach wrong labels.
-        checks.stop_on_failure([check for check in cut.job.kind.freshness(cut).checks if check.name != "freshness"], ())
-        trained = fit(cut, "it was asked for", None)
-        training_data = cut.job.kind.training_data(cut)
-        with warehouse.transaction():
-            model_id, is_live = registry.register(cut, trained, "it was asked for", training_data)
-    return TrainedModel(model_id, is_live, trained.validation)
-
-
-def promote(workspace: Workspace, model_id: int, from_day: date | None = None) -> tuple[str, date]:
-    """Pin a model and suspend retraining. Returns its job, and the day from which it is used.
-
-    By default that is the job's latest scored day, so that restating that day rolls its scores back too.
-    """
-    with session.writing(workspace, "promote") as warehouse:
-        model = registry.summary(warehouse, model_id)
-        latest = ledger.latest(warehouse, model.job)
-        day = max(from_day or (latest.as_of if latest else model.cutoff), model.cutoff)
-        registry.promote(warehouse, model.job, model_id, day, "pinned")
-    return model.job, day
-
-
-def release(workspace: Workspace, job: str) -> bool:
-    """Let a pinned job retrain again. False if it was not pinned."""
-    if job not in job_files(workspace):
-        raise unknown("job", job, job_files(workspace))
-    with session.writing(workspace, "promote --release") as warehouse:
-        pin = registry.live_on(warehouse, job, date.max)
-        if not pin or pin.action != "pinned":
-            return False
-        latest = ledger.latest(warehouse, job)
-        registry.promote(
-            warehouse, job, pin.model_id, max(pin.live_from, latest.as_of if latest else date.min), "released"
-        )
-    return True
+def register(context: JobContext[Any], trained: Trained, because: str) -> tuple[int, bool]:
+    """The id of the model once stored, and whether it went live."""
+    warehouse, job = context.warehouse, context.job
+    model_id = warehouse.add(
+        tables.models,
+        job=job.name,
+        kind=job.kind.name,
+        cutoff=context.as_of,
+        method=job.settings.method,
+        method_version=job.kind.method_version(job.settings.method),
+        format_version=job.kind.format_version,
+        trained_at=calendar.now(),
+        trained_because=because,
+        rejected_because=trained.why_worse,
+        validation=trained.validation,
+        notes=trained.notes,
+        sql=job.sql,
+        sql_hash=lineage.fingerprint(lineage.meanings(job.sql)),
+        settings=job.settings.for_training(),
+        training_data=job.kind.training_data(context),
+        artifact=trained.artifact,
+        **lineage.visible_data(context),
+    )
+    warehouse.add_all(
+        tables.feature_importance,
+        [{"model_id": model_id, "feature": name, "importance": share} for name, share in trained.importance.items()],
+    )
+    latest, live = runs.latest(warehouse, job.name), models.live_on(warehouse, job.name, context.as_of)
+    is_backfill, is_pinned = latest and context.as_of < latest.as_of, live and live.action == "pinned"
+    if goes_live := not (trained.why_worse or is_backfill or is_pinned):
+        models.promote(warehouse, job.name, model_id, context.as_of, "trained")
+    return model_id, goes_live

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from scoring import sqltext
+from scoring.base import sqltext
 from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array
 from scoring.store.database import Database
@@ -23,17 +23,16 @@ class Task:
     """What every partition has in common."""
 
     scorer: Scorer
-    features_sql: str
     variables: Mapping[str, object]
     zone: str
     # The column that names the customer or user.
     key: str
 
 
-def split(database: Database, table: str, key: str, folder: Path, count: int) -> list[Path]:
-    """Write a table as one Arrow stream for each partition, in one pass. Parquet takes twice as long."""
+def split(database: Database, table: sqltext.Relation, key: str, folder: Path, count: int) -> list[Path]:
+    """One Arrow stream file for each partition of the table, written in one pass. Parquet takes twice as long."""
     reader = database.batches(f"select (hash({key}) % {count})::usmallint, * from {table}", _SPLIT_ROWS)
-    files = [folder / f"{table}_{number}.arrows" for number in range(count)]
+    files = [folder / f"rows_{number}.arrows" for number in range(count)]
     for file in files:
         file.write_bytes(reader.schema.remove(0).serialize())
     for batch in reader:
@@ -69,5 +68,4 @@ class Worker(Database):
                 self.execute(
                     f"create or replace table {sqltext.qualified(table)} as from incoming order by {self._task.key}"
                 )
-        self.execute(f"create temp view if not exists features as {self._task.features_sql}")
         return self._task.scorer.write(self, output, self._threads)

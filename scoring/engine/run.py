@@ -7,16 +7,17 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any, Literal
 
-from scoring import calendar
-from scoring.engine import checks, features, jobs, ledger, lifecycle, registry, scores
-from scoring.engine.checks import Check
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Metric, Trained
-from scoring.errors import ScoringError, counted, describe, is_interruption, is_machine_fault, listed
-from scoring.progress import log
-from scoring.store import tables
-from scoring.store.loads import ids
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, counted, describe, is_interruption, is_machine_fault, listed
+from scoring.base.progress import log
+from scoring.base.sqltext import Relation
+from scoring.engine import checks, features, feeds, jobs, lifecycle, lineage, scores
+from scoring.engine.findings import Check, Trained
+from scoring.engine.kind import JobContext
+from scoring.store import models, runs, tables
+from scoring.store.runs import Metric, Run
 from scoring.store.warehouse import Warehouse
+from scoring.workspace.job_files import job_files
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,7 @@ class Request:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RunOutcome:
     job: str
     as_of: date
     # 'outdated': the day has scores that --restate would replace. 'gap': it failed before, and would again.
@@ -44,70 +45,69 @@ class Outcome:
     run_id: int | None = None
 
 
-def hashes(cut: Cut[Any]) -> dict[str, str]:
-    """What a run's result depends on, besides its model."""
-    job = cut.job
-    return {
-        "inputs_hash": jobs.fingerprint([ids(job.kind.inputs(cut)), cut.zone]),
-        "settings_hash": job.settings_hash,
-        "sql_hash": job.sql_hash,
-    }
-
-
 def current_hashes(warehouse: Warehouse, name: str, as_of: date) -> dict[str, str]:
+    """The hashes that a run of the job would record now. A broken job has those of its file and its error."""
     try:
-        return hashes(Cut.current(warehouse, jobs.read_job(warehouse.workspace, name), as_of))
+        return lineage.hashes(jobs.context_for(warehouse, jobs.read_job(warehouse.workspace, name), as_of))
     except ScoringError as error:
-        text = jobs.job_files(warehouse.workspace)[name].read_bytes()
-        return {"inputs_hash": "", "settings_hash": jobs.fingerprint([text, str(error)]), "sql_hash": ""}
+        text = job_files(warehouse.workspace)[name].read_bytes()
+        return {"inputs_hash": "", "settings_hash": lineage.fingerprint([text, str(error)]), "sql_hash": ""}
 
 
-def run_job(warehouse: Warehouse, name: str, as_of: date, request: Request) -> Outcome:
-    """A failure is recorded and returned, not raised, unless the warehouse itself can no longer be written."""
+def run_job(warehouse: Warehouse, name: str, as_of: date, request: Request) -> RunOutcome:
+    """How the day went. A failure is recorded and not raised, unless the warehouse can no longer be written."""
+    current = runs.current(warehouse, name, as_of)
     try:
-        cut = Cut.current(warehouse, jobs.read_job(warehouse.workspace, name), as_of)
-        choice = lifecycle.choose(cut)
+        as_written = jobs.context_for(warehouse, jobs.read_job(warehouse.workspace, name), as_of)
+        choice = lifecycle.choose(as_written)
+        context = as_written.of(as_written.job.under(choice.model)) if choice.model else as_written
+        changed = _changes(context, current, choice) if current else []
+        facts = {**lineage.hashes(as_written), **lineage.visible_data(context), "sources": lineage.all_sources(context)}
     except ScoringError as error:
         if request.dry_run:
-            return Outcome(name, as_of, "failed", str(error))
-        kind = jobs.declared_kind(jobs.job_files(warehouse.workspace)[name])
-        run_id = ledger.start(
-            warehouse, name, as_of, request.trigger, kind=kind, **current_hashes(warehouse, name, as_of)
-        )
+            return RunOutcome(name, as_of, "failed", str(error))
+        kind = jobs.declared_kind(job_files(warehouse.workspace)[name])
+        hashes = current_hashes(warehouse, name, as_of)
+        run_id = runs.start(warehouse, name, as_of, request.trigger, kind=kind and kind.name, **hashes)
         _record_failure(warehouse, run_id, error)
-        return Outcome(name, as_of, "failed", str(error), run_id)
+        return RunOutcome(name, as_of, "failed", str(error), run_id)
 
-    current = ledger.current(warehouse, name, as_of)
-    if current:
-        changed = _changes(cut, current, choice)
-        if not changed:
-            return Outcome(
-                name,
-                as_of,
-                "unchanged",
-                f"already scored by run {current.run_id}, and nothing has changed",
-                current.run_id,
-            )
-        if not request.restate:
-            message = (
-                f"already scored by run {current.run_id}; its {listed(changed)} changed since, "
-                "and --restate would replace the scores"
-            )
-            return Outcome(name, as_of, "outdated", message, current.run_id)
+    if current and not changed:
+        message = f"already scored by run {current.run_id}, and nothing has changed"
+        return RunOutcome(name, as_of, "unchanged", message, current.run_id)
+    if current and not request.restate:
+        message = (
+            f"already scored by run {current.run_id}; its {listed(changed)} changed since, "
+            "and --restate would replace the scores"
+        )
+        return RunOutcome(name, as_of, "outdated", message, current.run_id)
     if request.dry_run:
-        return Outcome(name, as_of, "planned", f"would restate run {current.run_id}" if current else "would be scored")
-    return _Run(cut, request, choice, current).execute()
+        message = f"would restate run {current.run_id}" if current else "would be scored"
+        return RunOutcome(name, as_of, "planned", message)
+    facts |= {"kind": context.job.kind.name, "settings": context.settings.model_dump()}
+    run_id = runs.start(warehouse, name, as_of, request.trigger, **facts)
+    return _Attempt(run_id, context, as_written, request, choice, current).execute()
 
 
-def _changes(cut: Cut[Any], current: Any, choice: lifecycle.Choice) -> list[str]:
-    words = {"inputs_hash": "data", "settings_hash": "settings", "sql_hash": "SQL"}
-    changed = [words[key] for key, value in hashes(cut).items() if getattr(current, key) != value]
-    return changed + (["model"] if choice.train_because or choice.model_id != current.model_id else [])
+def _changes(context: JobContext[Any], run: Run, choice: lifecycle.Choice) -> list[str]:
+    """In words, what a new run of the day would have that the current one had not."""
+    job = context.job
+    if run.kind != job.kind.name:
+        return ["kind"]
+    sources, its_sql = lineage.changed_since_run(context, run), models.summary(context.warehouse, run.model_id).sql
+    has_changed = {
+        f"data ({', '.join(sources)})": sources,
+        "settings": job.kind.settings_type.model_validate(run.settings).model_dump() != job.settings.model_dump(),
+        "checks": run.checks_hash not in (None, lineage.fingerprint(lineage.meanings(job.checks))),
+        "SQL": lineage.meanings(its_sql) != lineage.meanings(job.sql),
+        "model": choice.train_because or not choice.model or choice.model.model_id != run.model_id,
+    }
+    return [what for what, is_changed in has_changed.items() if is_changed]
 
 
 def _record_failure(warehouse: Warehouse, run_id: int, error: Exception, **known: Any) -> None:
     retryable = is_machine_fault(error)
-    ledger.update(
+    runs.update(
         warehouse,
         run_id,
         status="failed",
@@ -119,31 +119,24 @@ def _record_failure(warehouse: Warehouse, run_id: int, error: Exception, **known
 
 
 @dataclass
-class _Run:
-    cut: Cut[Any]
+class _Attempt:
+    """A run that has started."""
+
+    run_id: int
+    # The job with the SQL and settings of the chosen model, and as its files have it.
+    context: JobContext[Any]
+    as_written: JobContext[Any]
     request: Request
     choice: lifecycle.Choice
     # The run whose scores this one restates, if any.
-    replaced: Any
-    run_id: int = 0
+    replaced: Run | None
     data_through: date | None = None
     checks: list[Check] = field(default_factory=list)
 
-    def execute(self) -> Outcome:
-        cut, warehouse, job = self.cut, self.cut.warehouse, self.cut.job
-        self.run_id = ledger.start(
-            warehouse,
-            job.name,
-            cut.as_of,
-            self.request.trigger,
-            kind=job.kind.name,
-            settings=job.settings.model_dump(),
-            newest_load_id=cut.loads.newest_id,
-            withdrawn_load_ids=cut.loads.withdrawn_ids,
-            **hashes(cut),
-        )
+    def execute(self) -> RunOutcome:
+        context, warehouse, job = self.context, self.context.warehouse, self.context.job
         try:
-            return Outcome(job.name, cut.as_of, "succeeded", self._score_and_commit(), self.run_id)
+            return RunOutcome(job.name, context.as_of, "succeeded", self._score_and_commit(), self.run_id)
         except Exception as error:
             if os.environ.get("SCORING_DEBUG") or is_interruption(error):
                 raise
@@ -151,7 +144,7 @@ class _Run:
                 warehouse.connection.abort()
             try:
                 # A commit can report an error although it went through, and then the run must stay a success.
-                is_committed = ledger.get(warehouse, self.run_id).status == "succeeded"
+                is_committed = runs.get(warehouse, self.run_id).status == "succeeded"
                 if not is_committed:
                     with warehouse.transaction():
                         self._record_checks()
@@ -160,7 +153,7 @@ class _Run:
                 raise error from None
             if is_committed:
                 raise
-            return Outcome(job.name, cut.as_of, "failed", describe(error), self.run_id)
+            return RunOutcome(job.name, context.as_of, "failed", describe(error), self.run_id)
 
     def _check(self, *found: Check) -> None:
         self.checks += found
@@ -169,49 +162,48 @@ class _Run:
             if not check.passed:
                 log.warning(
                     "%s %s: %s%s",
-                    self.cut.job.name,
-                    self.cut.as_of,
+                    self.context.job.name,
+                    self.context.as_of,
                     "" if check.is_warning else "accepted: ",
                     check.seen,
                 )
 
     def _score_and_commit(self) -> str:
-        warehouse, kind, choice = self.cut.warehouse, self.cut.job.kind, self.choice
-        model = registry.load(warehouse, choice.model_id) if choice.model_id else None
-        cut = self.cut.of(self.cut.job.under(model)) if model else self.cut
-        features.tables_read(cut)
-        freshness = kind.freshness(cut)
+        context, warehouse, kind, choice = self.context, self.context.warehouse, self.context.job.kind, self.choice
+        model = lifecycle.load(warehouse, choice.model.model_id) if choice.model else None
+        features.vet(context)
+        freshness = kind.freshness(context)
         self.data_through = freshness.data_through
-        self._check(*freshness.checks)
+        feed_checks, feed_metrics = feeds.check_feeds(context)
+        self._check(*freshness.checks, *feed_checks)
 
-        trained = lifecycle.fit(cut, choice.train_because, model) if choice.train_because else None
+        for output in kind.outputs:
+            output.create(warehouse)
+        trained = lifecycle.fit(context, choice.train_because, model) if choice.train_because else None
         artifact = trained.artifact if trained and not trained.why_worse else model.artifact if model else {}
-        scored, kept = scores.compute(cut, artifact)
-        found, metrics = checks.check_scores(cut)
+        computed = scores.compute(context, artifact)
+        scored = computed.from_kind
+        found, metrics = checks.check_scores(context, computed.rows, scored.count)
         self._check(*scored.checks, *found)
-        for table, query in (summaries := kind.summaries(cut, artifact)).items():
-            warehouse.execute(f"create or replace temp table new_{table} as {query}")
-        realised = kind.realised(cut, ledger.unmeasured(warehouse, cut.job.name, kind.name, cut.as_of))
-        training_data = kind.training_data(cut) if trained else {}
+        summaries = {
+            table: warehouse.temp_table(f"new {table}", query)
+            for table, query in scored.summaries(computed.rows).items()
+        }
+        realised = kind.realised(context, runs.unmeasured(warehouse, context.job.name, kind.name, context.as_of))
 
         with warehouse.unordered(), warehouse.transaction():
-            model_id = self._register(trained, training_data)
-            count = warehouse.value(
-                f"insert into results.{kind.table} by name select {self.run_id} as run_id, * "
-                f"from ({scores.stored_rows(kept)})"
-            )
-            for table in summaries:
-                warehouse.execute(
-                    f"insert into results.{table} by name select {self.run_id} as run_id, * from new_{table}"
-                )
+            model_id = self._register(trained)
+            count = self._insert(kind.scores.name, f"({computed.as_stored})")
+            for table, rows in summaries.items():
+                self._insert(table, rows)
             self._record_checks()
-            ledger.add_metrics(warehouse, self.run_id, [*metrics, *scored.metrics])
+            runs.add_metrics(warehouse, self.run_id, [*metrics, *feed_metrics, *scored.metrics])
             for measured_id, figures in realised.items():
-                ledger.add_metrics(warehouse, measured_id, [Metric(name, value) for name, value in figures.items()])
-                ledger.update(warehouse, measured_id, measured_by_run_id=self.run_id)
+                runs.add_metrics(warehouse, measured_id, [Metric(name, value) for name, value in figures.items()])
+                runs.update(warehouse, measured_id, measured_by_run_id=self.run_id)
             if self.replaced:
-                ledger.update(warehouse, self.replaced.run_id, is_current=False)
-            ledger.update(
+                runs.update(warehouse, self.replaced.run_id, is_current=False)
+            runs.update(
                 warehouse,
                 self.run_id,
                 status="succeeded",
@@ -221,18 +213,23 @@ class _Run:
                 row_count=count,
                 model_id=model_id,
                 data_through=self.data_through,
-                settings=cut.settings.model_dump(),
-                kept_columns=kept,
+                kept_columns=computed.kept,
                 finished_at=calendar.now(),
             )
-        return f"{counted(count, 'row')} in {kind.table} (run {self.run_id}, model {model_id})"
+        return f"{counted(count, 'row')} in {kind.scores.name} (run {self.run_id}, model {model_id})"
 
-    def _register(self, trained: Trained | None, training_data: dict[str, str]) -> int | None:
-        """Store a new model with the scores, so that one trained on data that fails a check is never kept."""
+    def _insert(self, table: str, rows: Relation) -> int:
+        """How many rows went into the result table."""
+        statement = f"insert into results.{table} by name select {self.run_id} as run_id, * from {rows}"
+        return int(self.context.warehouse.value(statement))
+
+    def _register(self, trained: Trained | None) -> int | None:
+        """The id of the model that scored. A new one is stored only now, so that a failed check keeps it out."""
+        chosen_id = self.choice.model.model_id if self.choice.model else None
         if not trained:
-            return self.choice.model_id
-        model_id, _ = registry.register(self.cut, trained, self.choice.train_because or "", training_data)
-        return self.choice.model_id if trained.why_worse else model_id
+            return chosen_id
+        model_id, _ = lifecycle.register(self.as_written, trained, self.choice.train_because or "")
+        return chosen_id if trained.why_worse else model_id
 
     def _record_checks(self) -> None:
         rows = [
@@ -242,8 +239,8 @@ class _Run:
                 "passed": bool(check.passed),
                 "severity": "warning" if check.is_warning else "error",
                 "seen": check.seen,
-                "accepted_because": self.request.reason if check.is_accepted(self.request.accept) else None,
+                "accepted_because": self.request.reason if checks.is_accepted(check, self.request.accept) else None,
             }
             for check in self.checks
         ]
-        self.cut.warehouse.add_all(tables.checks, rows)
+        self.context.warehouse.add_all(tables.checks, rows)

@@ -1,1 +1,1 @@
-"""Loading: files and databases are read as text, understood, and appended to the raw tables."""
+"""Reading files and databases as text cells, and those cells as ids, numbers and dates."""

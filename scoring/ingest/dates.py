@@ -1,7 +1,7 @@
 """The ways in which people write dates and times, as SQL on text."""
 
+from scoring.base.sqltext import literal
 from scoring.ingest.spellings import matches, narrow
-from scoring.sqltext import literal
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
 _MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"

@@ -5,10 +5,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import literal
 from scoring.ingest import headers
 from scoring.ingest.sheet import NOT_DATA, Sheet
-from scoring.sqltext import literal
 
 Row = tuple[int, Sequence[str]]
 SAMPLE_ROWS = 200
@@ -67,9 +67,9 @@ def _fitted(header: list[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 def remove_margins(sheet: Sheet, written_header: Sequence[str], ragged: Sequence[Row]) -> list[Row]:
     """Set aside the rows that are no data. Returns the ragged rows that are not among them."""
-    head = [(row[0], row[1:]) for row in sheet.database.rows("from cells limit 20")]
-    last_line = sheet.database.value("select max(line) from cells") or 0
-    tail = [(row[0], row[1:]) for row in sheet.database.rows(f"from cells where line > {last_line - 100}")]
+    head = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} limit 20")]
+    last_line = sheet.database.value(f"select max(line) from {sheet.cells}") or 0
+    tail = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} where line > {last_line - 100}")]
     margins = {
         **_units(head),
         **_footer(sorted([*tail, *(row for row in ragged if row[0] > last_line - 100)]), len(sheet.header)),
@@ -123,5 +123,5 @@ def _repeated_headers(sheet: Sheet, written: Sequence[str]) -> Margins:
     ]
     if not tests:
         return {}
-    lines = sheet.database.column(f"select line from cells where {' and '.join(tests[:4])} limit 10000")
+    lines = sheet.database.column(f"select line from {sheet.cells} where {' and '.join(tests[:4])} limit 10000")
     return dict.fromkeys(lines, ("the header again", written))

@@ -1,6 +1,6 @@
 """Limits on input, well above real files. Past one, a load is refused before it can exhaust the machine."""
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
 
 LINE_BYTES = 2**20
 COLUMNS = 2_000

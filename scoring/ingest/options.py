@@ -23,3 +23,7 @@ class LoadOptions:
     year: int | None = None
     text_columns: tuple[str, ...] = ()
     dry_run: bool = False
+    # The own table that `load table` makes or adds to.
+    name: str | None = None
+    # Columns of dates that are known in advance, such as a due date.
+    planned: tuple[str, ...] = ()

@@ -10,7 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoring import sqltext
+from scoring.base import sqltext
+from scoring.base.sqltext import Relation
 from scoring.ingest import headers, limits
 from scoring.ingest.options import LoadOptions
 from scoring.store.database import Database
@@ -36,7 +37,7 @@ class Reading:
 
 @dataclass
 class Sheet:
-    """The view `cells` has `line`, then one text column for each name in the header."""
+    """A staged table. `cells` has `line`, then one text column for each name in the header."""
 
     database: Database
     file: Path
@@ -49,34 +50,36 @@ class Sheet:
     captions: list[str] = field(default_factory=list)
     strips_quotes: bool = False
     ascii_columns: set[str] = field(default_factory=set)
+    cells: Relation = field(init=False)
+    # The rows for raw.set_aside: `line`, `treatment`, `reason` and `content`.
+    aside: Relation = field(init=False)
 
     def __post_init__(self) -> None:
         limits.check_columns(len(self.header))
         self.header = headers.unique(self.header)
-        self.database.execute(
-            "create or replace temp table set_aside (line bigint, treatment varchar, reason varchar, content varchar)"
+        database, rows = self.database, sqltext.parquet(self.file)
+        self.aside = database.temp_table(
+            "set aside", "select 0::bigint as line, '' as treatment, '' as reason, '' as content limit 0"
         )
         self._columns = [f"c{position}" for position in range(len(self.header))]
         # Nearly every row fails on its first cell, so the other columns are hardly read.
         is_empty = " and ".join(f"{self._cleaned(column)} is null" for column in self._columns[:2])
-        others = ", ".join(map(self._cleaned, self._columns))
-        self.database.execute(
-            f"create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)} "
-            f"where {is_empty}"
-        )
-        if self.database.count("excluded_lines"):
-            self.database.execute(f"""
-                create or replace temp table excluded_lines as select line from {sqltext.parquet(self.file)}
-                where line in (from excluded_lines) and coalesce({others}) is null""")
+        self._excluded = database.temp_table("excluded lines", f"select line from {rows} where {is_empty}")
+        if database.count(self._excluded):
+            others = ", ".join(map(self._cleaned, self._columns))
+            self._excluded = database.temp_table(
+                "excluded lines",
+                f"select line from {rows} where line in (from {self._excluded}) and coalesce({others}) is null",
+            )
         self.exclude([])
 
     def exclude(self, lines: Sequence[int]) -> None:
-        """Define `cells` without these lines, and without empty rows."""
-        self.database.execute("insert into excluded_lines select unnest(?::bigint[])", [lines])
-        is_kept = "line not in (from excluded_lines)" if self.database.count("excluded_lines") else "true"
+        """Leave these lines out of `cells`, as empty rows are."""
+        self.database.execute(f"insert into {self._excluded} select unnest(?::bigint[])", [lines])
+        is_kept = f"line not in (from {self._excluded})" if self.database.count(self._excluded) else "true"
         self._rows = f"{sqltext.parquet(self.file)} where {is_kept}"
         cleaned = ", ".join(f"{self._cleaned(column)} as {column}" for column in self._columns)
-        self.database.execute(f"create or replace temp view cells as select line, {cleaned} from {self._rows}")
+        self.cells = self.database.temp_view("cells", f"select line, {cleaned} from {self._rows}")
 
     def _cleaned(self, column: str) -> str:
         if column in self.ascii_columns and not self.strips_quotes:
@@ -108,7 +111,7 @@ class Sheet:
         if rows:
             table = pa.table(list(map(list, zip(*rows, strict=True))), names=["line", "treatment", "reason", "content"])
             with self.database.registered("incoming", table):
-                self.database.execute("insert into set_aside from incoming")
+                self.database.execute(f"insert into {self.aside} from incoming")
 
 
 def write_cells(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> set[str]:

@@ -1,6 +1,6 @@
 """The ways in which people write blanks, yes and no, and numbers, as SQL on text."""
 
-from scoring.sqltext import is_in, literal
+from scoring.base.sqltext import is_in, literal
 
 # In text, words such as 'NA' and 'none' can be real values; among numbers and dates they cannot.
 BLANK_TEXT = ("null", "\\n", "n/a", "#n/a", "nan", "<na>", "(null)", "(blank)", "nat")

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import is_in, literal
 from scoring.ingest import dates, spellings
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.sheet import Sheet
 from scoring.ingest.spellings import matches
-from scoring.sqltext import is_in, literal
 
 # 'point' and 'comma' name the decimal mark; '1.234' and '1,234' could have either.
 NUMBER_FORMS = ("whole", "code", "point", "comma", "1.234", "1,234")
@@ -59,13 +59,13 @@ class Values:
         """All columns in one query, which is far cheaper to plan than one for each."""
         cells = [self._sheet.cell(name) for name in self._judged]
         sample = (
-            f"unpivot (select {', '.join(cells)} from cells limit {_SAMPLE_ROWS}) "
+            f"unpivot (select {', '.join(cells)} from {self._sheet.cells} limit {_SAMPLE_ROWS}) "
             "on columns(*) into name cell value text"
         )
         profiles = self._profile(f"select cell, text, count(*) as row_count from ({sample}) group by all")
         # A sample that is plainly text settles it, since text holds whatever comes later.
         open_cells = [cell for cell in cells if profiles[cell].counts["other"] <= _SAMPLE_ROWS / 2]
-        if open_cells and self._database.count(f"(from cells limit {_SAMPLE_ROWS + 1})") > _SAMPLE_ROWS:
+        if open_cells and self._database.count(f"(from {self._sheet.cells} limit {_SAMPLE_ROWS + 1})") > _SAMPLE_ROWS:
             counts = [f"select '{cell}' as cell, * from ({self._sheet.value_counts(cell)})" for cell in open_cells]
             for first in range(0, len(counts), _COLUMNS_AT_ONCE):
                 profiles.update(self._profile(" union all ".join(counts[first : first + _COLUMNS_AT_ONCE])))
@@ -119,7 +119,10 @@ class Values:
         return self._looked_up(name, f"select text, moment::{as_type} as value from ({lookup})")
 
     def _all_match(self, cell: str, pattern: str) -> bool:
-        return self._database.value(f"select {cell} from cells where not {matches(cell, pattern)} limit 1") is None
+        return (
+            self._database.value(f"select {cell} from {self._sheet.cells} where not {matches(cell, pattern)} limit 1")
+            is None
+        )
 
     def _distinct(self, name: str) -> str:
         return f"select text from ({self._sheet.value_counts(self._sheet.cell(name))})"
@@ -127,8 +130,8 @@ class Values:
     def _looked_up(self, name: str, query: str) -> str:
         """Work that is dear for each value is done once for each distinct one."""
         cell = self._sheet.cell(name)
-        self._database.execute(f"create or replace temp table values_of_{cell} as {query}")
-        return f"(select value from values_of_{cell} where text = {cell})"
+        values = self._database.temp_table(f"values of {cell}", query)
+        return f"(select value from {values} where text = {cell})"
 
     def _number_reading(self, name: str) -> str:
         """What the bare numbers in a column of dates are: 'digits' such as 20240131, 'unix' or 'serial'."""
@@ -139,7 +142,8 @@ class Values:
                 avg({matches("text", dates.DIGIT_DATE)}::integer),
                 avg({matches(dates.plain("text"), dates.NO_YEAR)}::integer),
                 min(text)
-            from (select {cell} as text from cells where not {spellings.is_blank(cell)} limit {_SAMPLE_ROWS})""")
+            from (select {cell} as text from {self._sheet.cells} where not {spellings.is_blank(cell)} limit
+                {_SAMPLE_ROWS})""")
         if (no_year_share or 0) > 0.5 and self._options.year is None:
             raise ScoringError(f"The dates in '{name}', such as '{example}', have no year. Give it with --year.")
         if median is None or digit_share > 0.5:

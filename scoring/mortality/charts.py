@@ -3,15 +3,15 @@
 from itertools import groupby
 
 from scoring.engine.charts import Band, Chart, Line, Lines, Section
-from scoring.mortality.settings import MortalityCut
+from scoring.mortality.settings import MortalityContext
 
 _MOST_FANS = 200
 _SHOWN_YEARS = 20
 _LABEL = "concat_ws(' ', region, sex, age_group)"
 
 
-def section(cut: MortalityCut, scores: str) -> Section:
-    warehouse, run = cut.warehouse, f"(select any_value(run_id) from {scores})"
+def section(context: MortalityContext, scores: str) -> Section:
+    warehouse, run = context.warehouse, f"(select any_value(run_id) from {scores})"
     forecasts = warehouse.rows(f"""
         select {_LABEL}, level, list(year order by year), list(rate order by year), list(rate_lower order by year),
             list(rate_upper order by year)
@@ -25,7 +25,7 @@ def section(cut: MortalityCut, scores: str) -> Section:
     observed = {
         label: (years[-_SHOWN_YEARS:], rates[-_SHOWN_YEARS:])
         for label, years, rates in warehouse.rows(
-            f"select {_LABEL}, list(year order by year), list(rate order by year) from ({cut.known('mortality')}) "
+            f"select {_LABEL}, list(year order by year), list(rate order by year) from ({context.known('mortality')}) "
             "group by all"
         )
     }
@@ -59,7 +59,7 @@ def section(cut: MortalityCut, scores: str) -> Section:
     )
     highest = warehouse.rows(f"""
         select region, relative_rate, basis, year from results.mortality_pricing where run_id = {run}
-            and year >= {cut.as_of.year}
+            and year >= {context.as_of.year}
         order by year, relative_rate desc limit 1""")
     detail = "".join(
         f"For {year}, {region} is highest, {ratio - 1:.0%} above all regions together ({basis})."

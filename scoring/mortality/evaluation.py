@@ -6,15 +6,15 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
+from scoring.base.progress import track
+from scoring.base.table import Table
 from scoring.mortality import backtest
 from scoring.mortality.baselines import Baseline, baselines
 from scoring.mortality.forecast import Forecast
 from scoring.mortality.panel import SERIES, Panel
 from scoring.mortality.panel_model import PanelModel
 from scoring.mortality.paper_model import PaperModel
-from scoring.progress import track
-from scoring.table import Table
 
 _ORIGINS, _FEWEST_YEARS = 8, 6
 # The baselines fit each series on its own, which is slow.

@@ -45,8 +45,8 @@ class Panel:
     def window(self, last_year: int, length: int) -> "Panel":
         """The years up to `last_year`, with the series that have any value in them."""
         chosen = (self.years <= last_year) & (self.years > last_year - length)
-        cut = replace(self, years=self.years[chosen], rate=self.rate[:, chosen], size=self.size[:, chosen])
-        return cut.series(np.count_nonzero(~np.isnan(cut.rate), axis=1) > 0)
+        context = replace(self, years=self.years[chosen], rate=self.rate[:, chosen], size=self.size[:, chosen])
+        return context.series(np.count_nonzero(~np.isnan(context.rate), axis=1) > 0)
 
     @property
     def group(self) -> Array:

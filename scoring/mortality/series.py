@@ -1,50 +1,52 @@
-"""The panel that a cut's feature SQL gives, and the model for a job's method."""
+"""The panel that a job's feature SQL gives, and the model for a job's method."""
 
 from dataclasses import dataclass
 from typing import Any
 
+from scoring.base.errors import ScoringError, counted
+from scoring.base.sqltext import Relation
 from scoring.engine import features
-from scoring.errors import ScoringError, counted
 from scoring.mortality.backtest import FEWEST_YEARS
 from scoring.mortality.forecast import Forecast
 from scoring.mortality.panel import Panel
-from scoring.mortality.settings import MortalityCut
+from scoring.mortality.settings import MortalityContext
 
 
 @dataclass(frozen=True)
 class Series:
+    rows: Relation
     everything: Panel
     # The recent years of the series that are forecast.
     recent: Panel
     skipped: list[str]
 
 
-def read_series(cut: MortalityCut) -> Series:
-    features.define(cut)
-    with features.explaining_errors(cut):
-        frame = cut.warehouse.frame("""
+def read_series(context: MortalityContext) -> Series:
+    rows = features.define(context)
+    with features.explaining_errors(context):
+        frame = context.warehouse.frame(f"""
             select region::varchar as region, sex::varchar as sex, age_group::varchar as age_group,
                 year::integer as year,
                 rate::double as rate, deaths::double as deaths, exposure::double as exposure
-            from features where rate is not null""")
+            from {rows} where rate is not null""")
     if (
         frame.duplicated(["region", "sex", "age_group", "year"]).any()
         or not frame.rate.between(0, 1e9).all()
         or frame.year.isna().any()
     ):
         raise ScoringError(
-            f"sql/{cut.settings.features} must return each series and year once, with a rate of 0 or more."
+            f"sql/{context.settings.features} must return each series and year once, with a rate of 0 or more."
         )
     if frame.year.nunique() < FEWEST_YEARS:
         raise ScoringError(
             f"There is too little to train on: {counted(frame.year.nunique(), 'year')} of rates before "
-            f"{cut.as_of.year}, and at least {FEWEST_YEARS} are needed. Load earlier years."
+            f"{context.as_of.year}, and at least {FEWEST_YEARS} are needed. Load earlier years."
         )
-    panel, settings = Panel.of(frame), cut.settings
+    panel, settings = Panel.of(frame), context.settings
     last_years = panel.years[panel.last_position]
     has_ended = panel.years[-1] - last_years >= min(settings.max_age_years, settings.history_years)
     skipped = [f"{panel.label(row)} (ends in {last_years[row]})" for row in has_ended.nonzero()[0]]
-    return Series(panel, panel.series(~has_ended).window(panel.years[-1], settings.history_years), skipped)
+    return Series(rows, panel, panel.series(~has_ended).window(panel.years[-1], settings.history_years), skipped)
 
 
 def model_type(method: str) -> Any:
@@ -57,7 +59,7 @@ def model_type(method: str) -> Any:
     return PanelModel
 
 
-def forecast(cut: MortalityCut, artifact: dict[str, Any], panel: Panel) -> Forecast:
-    last_year = max(panel.years[-1] + cut.settings.horizon_years, cut.as_of.year)
-    result: Forecast = model_type(cut.settings.method).from_json(artifact).forecast(panel, last_year)
+def forecast(context: MortalityContext, artifact: dict[str, Any], panel: Panel) -> Forecast:
+    last_year = max(panel.years[-1] + context.settings.horizon_years, context.as_of.year)
+    result: Forecast = model_type(context.settings.method).from_json(artifact).forecast(panel, last_year)
     return result

@@ -4,8 +4,8 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
-from scoring.engine.cut import Cut
 from scoring.engine.job_settings import JobSettings
+from scoring.engine.kind import JobContext
 
 
 class MortalitySettings(JobSettings):
@@ -19,4 +19,4 @@ class MortalitySettings(JobSettings):
     max_age_years: int = Field(6, ge=1)
 
 
-MortalityCut = Cut[MortalitySettings]
+MortalityContext = JobContext[MortalitySettings]

@@ -5,33 +5,23 @@ import mmap
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from scoring.errors import ScoringError, counted
-from scoring.ingest.screening import ID_COLUMNS
+from scoring.base.errors import ScoringError, counted
+from scoring.base.sqltext import is_in, qualified
 from scoring.operations.erasing_files import scrub_file
-from scoring.sqltext import is_in, literal, name
-from scoring.store import erased, publishing, session
+from scoring.operations.erasing_mentions import blank_mentions
+from scoring.publishing import building, session
+from scoring.sources import catalog
+from scoring.sources.source import Source
+from scoring.store import erased
 from scoring.store.compaction import compact
-from scoring.store.tables import SCORE_TABLES
+from scoring.store.erased import CUSTOMER, USER
+from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
-# The id column of each table that has people in it.
-_TABLES = {
-    "customer_id": ("raw.customers", "raw.outcomes", "results.churn_scores"),
-    "user_id": ("raw.events", "raw.repeated_events", "results.purchase_scores"),
-}
-# Text that can quote an id: messages, and the levels that a model knows for a column such as 'referred by'.
-_PROSE = {
-    "audit.runs": ("error",),
-    "audit.checks": ("seen", "accepted_because"),
-    "audit.actions": ("detail",),
-    "audit.loads": ("file_name",),
-    "raw.set_aside": ("reason",),
-    "results.churn_scores": ("reasons", "main_reason"),
-}
 People = Mapping[str, Sequence[str]]
 
 
@@ -43,13 +33,15 @@ class Erasure:
     # Files in the workspace that may still hold an id, and backups outside it.
     files_left: list[Path]
     backups: list[Path]
+    # Tables that have one of the ids as a customer where a user was named, or the other way round.
+    namesakes: list[str] = field(default_factory=list)
 
 
 def erase(
     workspace: Workspace, customers: Sequence[str] = (), users: Sequence[str] = (), *, dry_run: bool = False
 ) -> Erasure:
-    """Remove these people, and have later loads skip them. If it is cut short, running it again finishes it."""
-    given = {"customer_id": customers, "user_id": users}
+    """What was removed of these people, whom later loads skip. If it is cut short, running it again finishes it."""
+    given = {CUSTOMER: customers, USER: users}
     people = {
         column: [unicodedata.normalize("NFC", id_.strip()) for id_ in ids] for column, ids in given.items() if ids
     }
@@ -57,12 +49,7 @@ def erase(
         raise ScoringError("Name whom to erase, with --customer ID or --user ID.")
     with session.locked(workspace, "erase"):
         with Warehouse(workspace, read_only=dry_run) as warehouse:
-            rows = {
-                table: count
-                for column, ids in people.items()
-                for table in _TABLES[column]
-                if (count := warehouse.count(f"{table} where {is_in(column, ids)}"))
-            }
+            rows, namesakes = _count(warehouse, people)
             backups = [
                 Path(path)
                 for path in warehouse.column(
@@ -71,29 +58,72 @@ def erase(
             ]
             backups = [path for path in backups if path != workspace.path]
             if dry_run:
-                return Erasure(rows, [], [], backups)
+                return Erasure(rows, [], [], backups, namesakes)
             rewritten, unreadable = _scrub_inbox(warehouse, people)
         for old_warehouse in workspace.migration_backups.glob("*.duckdb"):
             compact(workspace, old_warehouse, lambda old: _remove(old, people))
         compact(workspace, workspace.warehouse_file, lambda current: _remove_and_record(current, people, rows))
         with Warehouse(workspace) as warehouse:
-            publishing.publish(warehouse, rewrite_history=True)
+            building.publish(warehouse, rewrite_history=True)
         left = sorted({*unreadable, *_files_with(workspace, _distinctive(people))})
-    return Erasure(rows, rewritten, left, backups)
+    return Erasure(rows, rewritten, left, backups, namesakes)
 
 
 def _distinctive(people: People) -> list[str]:
     return erased.distinctive(id_ for ids in people.values() for id_ in ids)
 
 
+def _ids_in(spaces: Sequence[str], people: People) -> list[str]:
+    return [id_ for space in spaces for id_ in people.get(space, ())]
+
+
+def _sources_of_people(warehouse: Warehouse, people: People) -> list[tuple[Source, list[str]]]:
+    """Each source that has people, with the ids to erase from it."""
+    loads = Loads.current(warehouse)
+    sources = catalog.sources(loads).values()
+    return [(source, _ids_in(source.id_spaces(loads), people)) for source in sources if source.person_column]
+
+
+def _tables_of_people(warehouse: Warehouse, people: People) -> list[tuple[str, str, list[str]]]:
+    """Each table that has people, with the column that names them and the ids to erase from it."""
+    present = warehouse.tables_in("raw")
+    raw = [
+        (table, str(source.person_column), ids)
+        for source, ids in _sources_of_people(warehouse, people)
+        for table in source.tables
+        if table in present
+    ]
+    # Results are found by their columns, so that those of a kind since uninstalled are reached too.
+    results = [
+        (table, space, list(people.get(space, ())))
+        for table in warehouse.tables_in("results")
+        for space in (CUSTOMER, USER)
+        if space in warehouse.types(qualified(table))
+    ]
+    return raw + results
+
+
+def _count(warehouse: Warehouse, people: People) -> tuple[dict[str, int], list[str]]:
+    """The rows to remove by table, and the raw tables that keep one of the ids as someone of the other sort."""
+    rows, namesakes, everyone = {}, [], _ids_in(list(people), people)
+    for table, column, ids in _tables_of_people(warehouse, people):
+        if count := warehouse.count(f"{qualified(table)} where {is_in(column, ids)}"):
+            rows[table] = count
+        others = [id_ for id_ in everyone if id_ not in ids]
+        if table.startswith("raw.") and warehouse.count(f"{qualified(table)} where {is_in(column, others)}"):
+            namesakes.append(table)
+    return rows, namesakes
+
+
 def _scrub_inbox(warehouse: Warehouse, people: People) -> tuple[list[Path], list[Path]]:
+    """The archived files that were rewritten, and those that could not be read."""
     inbox, rewritten, unreadable = warehouse.workspace.inbox, [], []
-    for kind, column in ID_COLUMNS.items():
-        files = [file for folder in ("loaded", "refused") for file in sorted((inbox / folder / kind).glob("*"))]
-        for file in files if column in people else ():
+    for source, ids in _sources_of_people(warehouse, people):
+        files = [file for folder in ("loaded", "refused") for file in sorted((inbox / folder / source.name).glob("*"))]
+        for file in files if ids else ():
             try:
                 before = file.stat().st_ino
-                if scrub_file(warehouse, file, kind, people[column]) != [file] or file.stat().st_ino != before:
+                if scrub_file(warehouse, file, source, ids) != [file] or file.stat().st_ino != before:
                     rewritten.append(file)
             except (ScoringError, csv.Error):
                 unreadable.append(file)
@@ -102,63 +132,32 @@ def _scrub_inbox(warehouse: Warehouse, people: People) -> tuple[list[Path], list
 
 def _remove_and_record(warehouse: Warehouse, people: People, rows: Mapping[str, int]) -> None:
     # A history file's name has this count, so even after a kill the next publish writes these runs' files anew.
-    for table, column in (("churn_scores", "customer_id"), ("purchase_scores", "user_id")):
-        warehouse.execute(f"""
-            update audit.runs set erased_count = erased_count + gone.count
-            from (select run_id, count(*) as count from results.{table} where {is_in(column, people.get(column, ()))}
-            group by 1) as gone
-            where gone.run_id = runs.run_id""")
+    for table, column, ids in _tables_of_people(warehouse, people):
+        if table.startswith("results.") and "kept" in warehouse.types(qualified(table)):
+            warehouse.execute(f"""
+                update audit.runs set erased_count = erased_count + gone.count
+                from (select run_id, count(*) as count from {qualified(table)} where {is_in(column, ids)} group by
+                    1) as gone
+                where gone.run_id = runs.run_id""")
     _remove(warehouse, people)
-    for column, ids in people.items():
-        erased.remember(warehouse, column, ids)
+    for space in people:
+        erased.remember(warehouse, space, people[space])
     who = " and ".join(counted(len(ids), column.removesuffix("_id")) for column, ids in people.items())
     warehouse.record("erase", who, f"{counted(sum(rows.values()), 'row')} removed")
 
 
 def _remove(warehouse: Warehouse, people: People) -> None:
-    for column, ids in people.items():
-        for table in _TABLES[column]:
-            warehouse.execute(f"delete from {table} where {is_in(column, ids)}")
-        kinds = [kind for kind, own in ID_COLUMNS.items() if own == column]
-        warehouse.execute(
-            "delete from raw.set_aside where regexp_matches(content, ?) and load_id in (select load_id "
-            f"from audit.loads where {is_in('kind', kinds)})",
-            [erased.mention_pattern(ids)],
-        )
-    if ids := _distinctive(people):
-        _blank_mentions(warehouse, ids)
-
-
-def _blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
-    """Where an id stands in someone else's row, or in a message, that row stays and the id goes."""
-    pattern = literal(erased.mention_pattern(ids))
-    present = warehouse.column("select table_schema || '.' || table_name from information_schema.tables")
-    columns = {table: list(names) for table, names in _PROSE.items() if table in present}
-    for table in ("raw.customers", "raw.events", "raw.repeated_events"):
-        types = list(warehouse.types(table).items())
-        own = types[[column for column, _ in types].index("load_id") + 1 :]
-        columns[table] = [column for column, type_ in own if type_ == "VARCHAR"]
-
-    def without(text: str) -> str:
-        return rf"regexp_replace({text}, {pattern}, '\1erased\2', 'g')"
-
-    for table, names in columns.items():
-        for column in map(name, names):
+    for table, column, ids in _tables_of_people(warehouse, people):
+        warehouse.execute(f"delete from {qualified(table)} where {is_in(column, ids)}")
+    for source, ids in _sources_of_people(warehouse, people):
+        if ids:
             warehouse.execute(
-                f"update {table} set {column} = {without(column)} where regexp_matches({column}, {pattern})"
+                "delete from raw.set_aside where regexp_matches(content, ?) "
+                "and load_id in (select load_id from audit.loads where kind = ?)",
+                [erased.mention_pattern(ids), source.name],
             )
-    for table in SCORE_TABLES.values():
-        warehouse.execute(
-            f"update results.{table} set kept = [{without('text')} for text in kept] "
-            f"where regexp_matches(kept::varchar, {pattern})"
-        )
-    for number, id_ in enumerate(ids):
-        level, stand_in = f'"{id_.lower()}"', f'"erased {number} {warehouse.count("audit.runs")}"'
-        warehouse.execute(
-            "update audit.models set artifact = replace(artifact, $1, $2) where kind = 'churn' "
-            "and contains(artifact ->> 'inputs', $1)",
-            [level, stand_in],
-        )
+    if ids := _distinctive(people):
+        blank_mentions(warehouse, ids)
 
 
 def _files_with(workspace: Workspace, ids: Sequence[str]) -> list[Path]:

@@ -11,32 +11,34 @@ from scoring.ingest import headers
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.readers import files, text, workbook
 from scoring.ingest.sheet import Reading
-from scoring.operations.inbox import free_name
+from scoring.loading.loading import vocabulary
+from scoring.sources.roles import Role
+from scoring.sources.source import Source
 from scoring.store import erased
-from scoring.store.files import move_into_place
+from scoring.store.files import free_name, move_into_place
 from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
 
 Rows = Iterable[Sequence[str]]
 
 
-def scrub_file(warehouse: Warehouse, file: Path, kind: str, ids: Sequence[str]) -> list[Path]:
-    """Rewrite a file without these people, if it has them, and return the files that now stand for it.
+def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[str]) -> list[Path]:
+    """The files that stand for this one, once it is rewritten without these people if it has them.
 
     A CSV file stays one, in UTF-8. Any other format becomes a CSV file for each table in it.
     """
-    id_role = "user" if kind == "events" else "id"
-    mapped = {load.mapping["roles"].get(id_role) or "" for load in Loads.current(warehouse).every if load.kind == kind}
+    loads, role = Loads.current(warehouse), source.person_role or ""
+    mapped = {load.mapping["roles"].get(role) or "" for load in loads.of(source.name)}
     with tempfile.TemporaryDirectory(dir=warehouse.workspace.scratch) as name:
         folder, has_changed, is_plain = Path(name), False, False
         cleaned: list[Path] = []
-        reading = Reading(warehouse, folder, LoadOptions(), headers.Vocabulary(kind, mapped))
+        reading = Reading(warehouse, folder, LoadOptions(), vocabulary(source, loads, mapped))
         for _, member in files.unpacked(file, folder):
             for separator, rows in _tables(member, reading):
                 is_plain = member == file and bool(separator)
                 cleaned.append(folder / f"cleaned{len(cleaned)}")
                 with cleaned[-1].open("w", encoding="utf-8", newline="") as stream:
-                    scrubber = _Scrubber(kind, id_role, mapped, ids)
+                    scrubber = _Scrubber(source.roles[role] if any(mapped) or not mapped else None, mapped, ids)
                     csv.writer(stream, delimiter=separator or ",", lineterminator="\n").writerows(scrubber.others(rows))
                 has_changed |= scrubber.has_changed
         if not has_changed:
@@ -68,15 +70,15 @@ def _tables(file: Path, reading: Reading) -> Iterator[tuple[str, Rows]]:
                 yield separator, csv.reader(stream, delimiter=separator)
             return
     sheet = files.read_file(file, reading)
-    broken = [[content] for content in reading.database.column("select content from set_aside")]
-    batches = reading.database.batches("select * exclude (line) from cells", 10_000)
+    broken = [[content] for content in reading.database.column(f"select content from {sheet.aside}")]
+    batches = reading.database.batches(f"select * exclude (line) from {sheet.cells}", 10_000)
     rows = ([cell or "" for cell in row.values()] for batch in batches for row in batch.to_pylist())
     yield "", chain([sheet.header], rows, broken)
 
 
 class _Scrubber:
-    def __init__(self, kind: str, id_role: str, mapped: set[str], ids: Sequence[str]) -> None:
-        self._kind, self._id_role, self._mapped = kind, id_role, mapped
+    def __init__(self, role: Role | None, mapped: set[str], ids: Sequence[str]) -> None:
+        self._role, self._mapped = role, mapped
         self._ids = {spelling for id_ in ids for spelling in (id_, f"{id_}.0")}
         distinctive = erased.distinctive(ids)
         self._mention = re.compile(erased.mention_pattern(distinctive)) if distinctive else None
@@ -84,7 +86,7 @@ class _Scrubber:
 
     def _id_position(self, header: Sequence[str]) -> int | None:
         named = [found for name in sorted(self._mapped) if name and (found := headers.find(name, header))]
-        named += headers.usual_matches(self._kind, self._id_role, header)
+        named += self._role.matches(header) if self._role else []
         return header.index(named[0]) if named else None
 
     def others(self, rows: Rows) -> Iterator[Sequence[str]]:
@@ -94,7 +96,12 @@ class _Scrubber:
             if position is None and number < 50:
                 position = self._id_position(row)
             column = position or 0
-            if column < len(row) and row[column].strip(' \t\0"') in self._ids:
+            if not self._role:
+                # Rows about no one, such as a list of products, stay whatever their first column holds.
+                cleaned = [self._without_mentions(self._mention, cell) for cell in row] if self._mention else row
+                self.has_changed |= list(cleaned) != list(row)
+                yield cleaned
+            elif column < len(row) and row[column].strip(' \t\0"') in self._ids:
                 self.has_changed = True
             elif self._mention and self._mention.search("\t".join(row)):
                 self.has_changed = True

@@ -2,20 +2,24 @@
 
 import re
 import time
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import date, datetime
-from itertools import count
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
-from scoring.errors import describe, is_interruption, is_machine_fault
-from scoring.ingest.loading import Loaded, load_files
+from scoring.base.errors import describe, is_interruption, is_machine_fault
+from scoring.base.progress import log
 from scoring.ingest.options import LoadOptions
-from scoring.progress import log
+from scoring.loading.loading import Loaded, load_files
+from scoring.operations.erasing_files import scrub_file
+from scoring.sources import catalog
+from scoring.store.files import free_name
+from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import SOURCES, Workspace
+from scoring.workspace.inbox import misplaced_files, waiting_files
+from scoring.workspace.paths import Workspace
 
-_UNFINISHED = (".part", ".tmp")
 PAUSE_SECONDS = 2
 
 
@@ -26,24 +30,17 @@ class Inbox:
     refused: list[str]
 
 
-def _waiting_files(workspace: Workspace) -> dict[Path, tuple[int, int]]:
-    files = (file for kind in SOURCES for file in (workspace.inbox / kind).glob("*"))
-    return {
-        file: (stat.st_size, stat.st_mtime_ns)
-        for file in files
-        if file.is_file()
-        and not file.name.startswith((".", "~$"))
-        and file.suffix.lower() not in _UNFINISHED
-        and (stat := file.stat())
-    }
+def _sizes_and_times(workspace: Workspace, sources: Collection[str]) -> dict[Path, tuple[int, int]]:
+    files = (file for file in waiting_files(workspace) if file.parent.name.lower() in sources)
+    return {file: (stat.st_size, stat.st_mtime_ns) for file in files if (stat := file.stat())}
 
 
-def _finished_files(workspace: Workspace) -> list[Path]:
-    before = _waiting_files(workspace)
+def _finished_files(workspace: Workspace, sources: Collection[str]) -> list[Path]:
+    before = _sizes_and_times(workspace, sources)
     if not before:
         return []
     time.sleep(PAUSE_SECONDS)
-    after = _waiting_files(workspace)
+    after = _sizes_and_times(workspace, sources)
     for file in after.keys() - (finished := {file for file in after if before.get(file) == after[file]}):
         log.info("%s is still being written, and is left for next time.", file.name)
     return list(finished)
@@ -62,14 +59,17 @@ def _date_of(file: Path, zone: str) -> date:
 def load_inbox(warehouse: Warehouse) -> Inbox:
     """Load each file, oldest first, and then move it. If that move is lost, loading it again changes nothing."""
     workspace, inbox = warehouse.workspace, Inbox([], [])
+    sources = catalog.sources(Loads.current(warehouse))
+    for message in misplaced_files(workspace, sources):
+        log.warning("%s", message)
     dated = [
         (_date_of(file, workspace.settings.timezone), file.stat().st_mtime_ns, file)
-        for file in _finished_files(workspace)
+        for file in _finished_files(workspace, sources)
     ]
     for day, _, file in sorted(dated):
-        kind = file.parent.name
+        kind = file.parent.name.lower()
         try:
-            loaded = load_files(warehouse, kind, [file], LoadOptions(), default_date=day)
+            loaded = load_files(warehouse, kind, [file], LoadOptions(), file_date=day)
         except Exception as error:
             # A full disk is not the file's fault, but a file that cannot be read must not block every night.
             if is_interruption(error) or (is_machine_fault(error) and not isinstance(error, PermissionError)):
@@ -83,20 +83,11 @@ def load_inbox(warehouse: Warehouse) -> Inbox:
             continue
         inbox.loaded.extend(loaded)
         if erased_ids := [id_ for each in loaded for id_ in each.erased_ids]:
-            from scoring.operations.erasing_files import scrub_file
-
-            for cleaned in scrub_file(warehouse, file, kind, erased_ids):
+            for cleaned in scrub_file(warehouse, file, sources[kind], erased_ids):
                 _move(cleaned, workspace.inbox / "loaded" / kind)
         else:
             _move(file, workspace.inbox / "loaded" / kind)
     return inbox
-
-
-def free_name(folder: Path, name: str) -> Path:
-    """A path in the folder that overwrites nothing."""
-    stem, dot, suffixes = name.partition(".")
-    names = (f"{stem}{f' ({number})' if number > 1 else ''}{dot}{suffixes}" for number in count(1))
-    return next(folder / each for each in names if not (folder / each).exists())
 
 
 def _move(file: Path, folder: Path) -> Path:

@@ -5,26 +5,26 @@ from datetime import date
 
 import sqlalchemy as sa
 
-from scoring import calendar
-from scoring.calendar import DAY
-from scoring.engine import jobs, ledger
-from scoring.engine.run import Outcome, Request, current_hashes
-from scoring.errors import describe
+from scoring.base import calendar
+from scoring.base.calendar import DAY
+from scoring.base.errors import describe
+from scoring.engine import jobs
+from scoring.engine.run import Request, RunOutcome, current_hashes
 from scoring.operations import webhook
 from scoring.operations.inbox import Inbox, load_inbox
 from scoring.operations.running import Report, run_each
-from scoring.store import session
+from scoring.publishing import session
+from scoring.store import runs, tables
 from scoring.store.loads import Loads
-from scoring.store.tables import promotions, runs
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
 @dataclass(frozen=True)
 class Night:
     inbox: Inbox
     day: date
-    outcomes: list[Outcome]
+    outcomes: list[RunOutcome]
     # For each job, the unscored days that are too old for a night to catch up on.
     older_holes: dict[str, list[date]] = field(default_factory=dict)
 
@@ -56,7 +56,7 @@ def _night(workspace: Workspace, through: date | None, report: Report | None) ->
         oldest = last - (workspace.settings.catch_up_days - 1) * DAY
         work, older_holes = [], {}
         for name in jobs.job_names(workspace, Loads.current(warehouse)):
-            attempts = ledger.history(warehouse, name)
+            attempts = runs.attempts(warehouse, name)
             scored = {run.as_of for run in attempts if run.is_current}
             due = calendar.days(min(*(run.as_of for run in attempts), today), last) if attempts else [today]
             work += [(day, name) for day in due if day not in scored and day >= oldest]
@@ -72,24 +72,23 @@ def _night(workspace: Workspace, through: date | None, report: Report | None) ->
     return Night(inbox, last, outcomes, older_holes)
 
 
-def _lasting_failure(warehouse: Warehouse, name: str, day: date) -> Outcome | None:
+def _lasting_failure(warehouse: Warehouse, name: str, day: date) -> RunOutcome | None:
     """The day as a gap, if it failed and nothing has changed that could help."""
-    last = warehouse.first(
-        sa.select(runs).where(runs.c.job == name, runs.c.as_of == day).order_by(runs.c.run_id.desc())
-    )
+    last = runs.last_attempt(warehouse, name, day)
     if (
         not last
         or last.is_retryable
         or any(getattr(last, key) != value for key, value in current_hashes(warehouse, name, day).items())
     ):
         return None
+    attempts, promotions = tables.runs.c, tables.promotions.c
     # Checks compare a day with the scores before it, and depend on the model.
-    earlier_success = sa.select(runs.c.run_id).where(
-        runs.c.job == name, runs.c.is_current, runs.c.as_of < day, runs.c.run_id > last.run_id
+    earlier_success = sa.select(attempts.run_id).where(
+        attempts.job == name, attempts.is_current, attempts.as_of < day, attempts.run_id > last.run_id
     )
-    other_model = sa.select(promotions.c.model_id).where(
-        promotions.c.job == name, promotions.c.live_from <= day, promotions.c.made_at > last.started_at
+    other_model = sa.select(promotions.model_id).where(
+        promotions.job == name, promotions.live_from <= day, promotions.made_at > last.started_at
     )
     if warehouse.first(earlier_success) or warehouse.first(other_model):
         return None
-    return Outcome(name, day, "gap", last.error, last.run_id)
+    return RunOutcome(name, day, "gap", last.error or "", last.run_id)

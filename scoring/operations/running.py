@@ -4,18 +4,18 @@ import time
 from collections.abc import Callable, Collection, Sequence
 from datetime import date
 
-from scoring import calendar
-from scoring.engine import jobs, lifecycle
-from scoring.engine.run import Outcome, Request, run_job
-from scoring.errors import ScoringError
+from scoring.base import calendar
+from scoring.base.errors import ScoringError
+from scoring.base.progress import track
+from scoring.engine import jobs
+from scoring.engine.run import Request, RunOutcome, run_job
 from scoring.operations import webhook
-from scoring.progress import track
-from scoring.store import publishing, session
+from scoring.publishing import building, session
 from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
-Report = Callable[[Outcome], None]
+Report = Callable[[RunOutcome], None]
 # A long backfill shows its progress to readers this often.
 _PUBLISH_SECONDS = 120
 
@@ -29,7 +29,7 @@ def run(
     accept: Collection[str] = (),
     reason: str | None = None,
     report: Report | None = None,
-) -> list[Outcome]:
+) -> list[RunOutcome]:
     """Score one day, by default today, for the given jobs or all that have data. One job's failure stops no other."""
     return _run_days(
         workspace, job_names, [as_of or workspace.today()], Request("run", restate, accept, reason), report
@@ -47,20 +47,30 @@ def backfill(
     accept: Collection[str] = (),
     reason: str | None = None,
     report: Report | None = None,
-) -> list[Outcome]:
+) -> list[RunOutcome]:
     """Score each day that has no scores, oldest first. A failed day does not stop the later ones."""
     if first > last:
         raise ScoringError(f"--from {first} is after --to {last}. Swap them.")
-    lifecycle.refuse_future(workspace, first)
+    refuse_future(workspace, first)
     return _run_days(
         workspace, job_names, calendar.days(first, last), Request("backfill", restate, accept, reason, dry_run), report
     )
 
 
+def refuse_future(workspace: Workspace, day: date) -> None:
+    """Refuse a mistyped year, whose scores would stand as the latest. Tomorrow is allowed, for other time zones."""
+    if (day - workspace.today()).days > 1:
+        raise ScoringError(
+            f"{day} is in the future; today is {workspace.today()} in {workspace.fixed_settings.timezone}."
+        )
+    if day.year < 1800:
+        raise ScoringError(f"{day} is before 1800. Check the year.")
+
+
 def _run_days(
     workspace: Workspace, wanted: Sequence[str], days: Sequence[date], request: Request, report: Report | None
-) -> list[Outcome]:
-    lifecycle.refuse_future(workspace, days[-1])
+) -> list[RunOutcome]:
+    refuse_future(workspace, days[-1])
     purpose = f"{request.trigger} {' to '.join(dict.fromkeys(map(str, (days[0], days[-1]))))}"
     with (session.reading if request.dry_run else session.writing)(workspace, purpose) as warehouse:
         names = jobs.job_names(workspace, Loads.current(warehouse), wanted)
@@ -77,13 +87,13 @@ def run_each(
     work: Sequence[tuple[date, str]],
     request: Request,
     report: Report | None,
-    instead: Callable[[date, str], Outcome | None] = lambda day, name: None,
-) -> list[Outcome]:
+    instead: Callable[[date, str], RunOutcome | None] = lambda day, name: None,
+) -> list[RunOutcome]:
     """`instead` may give a day's outcome without running it."""
     outcomes, published_at = [], time.monotonic()
     for day, name in track(work, request.trigger.capitalize()):
         if time.monotonic() - published_at > _PUBLISH_SECONDS and not request.dry_run:
-            publishing.publish(warehouse)
+            building.publish(warehouse)
             published_at = time.monotonic()
         outcomes.append(instead(day, name) or run_job(warehouse, name, day, request))
         if report:

@@ -6,17 +6,20 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date, datetime
 from typing import Any
 from zoneinfo import ZoneInfo
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
-from scoring import calendar
-from scoring.calendar import DAY
-from scoring.cron import cron_trigger
-from scoring.progress import log
-from scoring.workspace import Workspace
+from scoring.base import calendar
+from scoring.base.calendar import DAY
+from scoring.base.errors import ScoringError
+from scoring.base.progress import log
+from scoring.publishing.reader import open_published
+from scoring.workspace.cron import cron_trigger
+from scoring.workspace.paths import Workspace
 
 # A sleeping thread does not notice that the machine was suspended, so the scheduler is woken to look at the clock.
 _WAKE_SECONDS = 30
@@ -113,6 +116,9 @@ class Schedule:
 
 def schedule(workspace: Workspace) -> None:
     """Run until SIGTERM or Ctrl-C. A night that is under way is interrupted, and finished at the next start."""
+    # This migrates an older workspace, whose settings may not be valid until then.
+    with suppress(ScoringError):
+        open_published(workspace, repair=False, upgrade=True).close()
     running = Schedule(workspace)
     for number in (signal.SIGTERM, signal.SIGINT):
         # From a thread, since the handler may interrupt a wait that holds the event's lock.

@@ -2,19 +2,19 @@
 
 import json
 import math
-import tomllib
 from dataclasses import dataclass, field
 from datetime import date
-from pathlib import Path
 from typing import Any
 
-from scoring import calendar
-from scoring.errors import ScoringError, counted, listed
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, counted, listed
+from scoring.publishing.reader import open_published
 from scoring.store.database import Database
-from scoring.store.published import is_sound, open_published
-from scoring.workspace import Workspace
+from scoring.store.published import Publication, is_sound
+from scoring.workspace.inbox import misplaced_files
+from scoring.workspace.job_files import job_files, unvalidated
+from scoring.workspace.paths import Workspace
 
-_SOURCES = {"churn": "customers", "purchase": "events", "mortality": "mortality"}
 # Realised performance is raised when it is this much below validation, and also beyond chance.
 _AUC_DROP, _COVERAGE_DROP = 0.05, 0.1
 
@@ -33,9 +33,19 @@ class JobStatus:
 
 
 @dataclass
+class SourceStatus:
+    source: str
+    load_count: int
+    data_through: date
+    # The jobs whose latest scores rest on it.
+    read_by: list[str]
+
+
+@dataclass
 class Status:
     is_published: bool
     jobs: list[JobStatus] = field(default_factory=list)
+    sources: list[SourceStatus] = field(default_factory=list)
     alerts: list[str] = field(default_factory=list)
     # The command that holds the workspace with changes still to publish.
     writer: str | None = None
@@ -45,17 +55,9 @@ class Status:
         return self.is_published and all(job.state == "ok" for job in self.jobs)
 
 
-def _plain_settings(path: Path) -> dict[str, Any]:
-    """Read without validation, which is slow to import."""
-    try:
-        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
-    except ValueError:
-        return {}
-
-
 def status(workspace: Workspace) -> Status:
     try:
-        database = open_published(workspace, repair=False)
+        database = open_published(workspace, repair=False, upgrade=True)
     except ScoringError as error:
         return Status(is_published=False, alerts=[str(error)])
     with database:
@@ -63,8 +65,8 @@ def status(workspace: Workspace) -> Status:
 
 
 def _read_status(workspace: Workspace, database: Database) -> Status:
-    settings = _plain_settings(workspace.settings_file)
-    zone, limit = database.value("select timezone from publication"), settings.get("stale_after_days", 1)
+    settings, publication = unvalidated(workspace.settings_file), Publication.of(database)
+    zone, limit = publication.timezone, settings.get("stale_after_days", 1)
     if settings.get("timezone") != zone or not isinstance(limit, int):
         zone, limit = workspace.settings.timezone, workspace.settings.stale_after_days
     result, today = Status(is_published=True), calendar.today(zone)
@@ -75,22 +77,25 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
         if not result.writer and workspace.unpublished_marker.exists():
             result.is_published = False
             result.alerts.append("The last command stopped before it published. Run `scoring publish`.")
-    elif not is_sound(workspace) and not workspace.unpublished_marker.exists():
+    elif not is_sound(workspace, publication) and not workspace.unpublished_marker.exists():
         result.is_published = False
         result.alerts.append("A published file is missing or damaged. Run `scoring publish`.")
 
-    loaded = database.column("select distinct kind from loads")
+    sources = database.rows("select source, load_count, data_through, read_by from sources")
+    result.sources = [SourceStatus(*row) for row in sources if row[1]]
+    loaded = database.column("select kind from kinds where source in (select kind from loads)")
     heads = {head["job"]: head for head in database.table("from jobs").records()}
-    for file in sorted(workspace.jobs_folder.glob("[!.]*.toml")):
+    for file in job_files(workspace).values():
         if file.stem in heads:
             result.jobs.append(_job_status(database, heads[file.stem], today, limit))
-        elif _SOURCES.get(str(_plain_settings(file).get("kind"))) in loaded:
+        elif unvalidated(file).get("kind") in loaded:
             result.jobs.append(JobStatus(file.stem, alerts=["It has data but has never run. Run `scoring run`."]))
     for name, why in database.rows(
         "select subject, detail from actions where action = 'refused file' order by action_id desc limit 5"
     ):
         if (workspace.inbox / name).exists():
             result.alerts.append(f"inbox/{name} waits for you: {why}")
+    result.alerts += misplaced_files(workspace, [row[0] for row in sources])
     return result
 
 

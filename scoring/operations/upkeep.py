@@ -8,20 +8,23 @@ from pathlib import Path
 
 import sqlalchemy as sa
 
-from scoring import calendar
-from scoring.errors import ScoringError
-from scoring.sqltext import is_in
-from scoring.store import session
+from scoring.base import calendar
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import is_in, qualified
+from scoring.base.table import Table
+from scoring.engine import kinds
+from scoring.publishing import session
+from scoring.sources import catalog
 from scoring.store.compaction import compact
 from scoring.store.files import move_into_place
-from scoring.store.tables import RESULT_TABLES, runs
+from scoring.store.loads import Loads
+from scoring.store.tables import runs
 from scoring.store.warehouse import Warehouse
-from scoring.table import Table
-from scoring.workspace import SOURCES, Workspace
+from scoring.workspace.paths import Workspace
 
 
 def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
-    """Make a second workspace from this one's settings, SQL and warehouse. By default it goes in a folder beside it."""
+    """The folder of a second workspace, made from this one's settings, SQL and warehouse; by default beside it."""
     default = workspace.path.with_name(f"{workspace.path.name}-backups") / f"{calendar.now():%Y%m%d-%H%M%S}"
     target = Path(destination or default).expanduser().resolve()
     if target.is_relative_to(workspace.path):
@@ -35,11 +38,11 @@ def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
             warehouse.record("backup", str(target))
             session.publish_if_needed(warehouse)
             warehouse.execute("checkpoint")
+            loads = Loads.current(warehouse)
         # The file is closed by now: copying it while open would drop DuckDB's lock.
         with tempfile.TemporaryDirectory(prefix=f"{target.name}.unfinished-", dir=target.parent) as folder:
             copy = Workspace(Path(folder) / "workspace")
-            for source in SOURCES:
-                (copy.inbox / source).mkdir(parents=True)
+            catalog.make_inbox(copy, loads)
             for own in (workspace.jobs_folder, workspace.sql_folder):
                 shutil.copytree(own, copy.path / own.name)
             shutil.copy(workspace.settings_file, copy.settings_file)
@@ -58,13 +61,11 @@ class Pruning:
 
 def prune(workspace: Workspace, retention_days: int | None = None, *, dry_run: bool = False) -> Pruning:
     """Drop the result rows of old days. Each job's latest scores, the raw rows and every audit row stay."""
-    before = (
-        workspace.today()
-        - (workspace.settings.retention_days if retention_days is None else retention_days) * calendar.DAY
-    )
     old = """audit.runs where status = 'succeeded' and pruned_at is null and as_of < ?
         and run_id not in (select arg_max(run_id, as_of) from audit.runs where is_current group by job)"""
     with session.locked(workspace, "prune"):
+        days = workspace.settings.retention_days if retention_days is None else retention_days
+        before = workspace.today() - days * calendar.DAY
         with Warehouse(workspace, read_only=dry_run) as warehouse:
             plan = warehouse.table(
                 f"""select job, count(*) as runs, min(as_of) as first_day, max(as_of) as last_day,
@@ -76,9 +77,10 @@ def prune(workspace: Workspace, retention_days: int | None = None, *, dry_run: b
                 return Pruning(before, plan)
             if run_ids := warehouse.column(f"select run_id from {old}", [before]):
                 with warehouse.transaction():
-                    # The funnel is small, and its old days come only from old runs.
-                    for table in set(RESULT_TABLES) - {"purchase_funnel"}:
-                        warehouse.execute(f"delete from results.{table} where {is_in('run_id', run_ids)}")
+                    outputs = (output for kind in kinds.installed() for output in kind.outputs)
+                    gathered = {f"results.{output.name}" for output in outputs if output.gathered_by}
+                    for table in set(warehouse.tables_in("results")) - gathered:
+                        warehouse.execute(f"delete from {qualified(table)} where {is_in('run_id', run_ids)}")
                     warehouse.change(sa.update(runs).where(runs.c.run_id.in_(run_ids)).values(pruned_at=calendar.now()))
                     warehouse.record("prune", f"days before {before}", f"{len(run_ids):,} runs")
             session.publish_if_needed(warehouse)

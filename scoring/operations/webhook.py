@@ -7,15 +7,15 @@ import urllib.request
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
-from scoring import calendar
-from scoring.engine.run import Outcome
-from scoring.progress import log
-from scoring.workspace import Workspace
+from scoring.base import calendar
+from scoring.base.progress import log
+from scoring.engine.run import RunOutcome
+from scoring.workspace.paths import Workspace
 
 _TIMEOUT_SECONDS = 10
 
 
-def by_job(outcomes: Iterable[Outcome]) -> dict[str, str | None]:
+def by_job(outcomes: Iterable[RunOutcome]) -> dict[str, str | None]:
     """For each job, why its last day failed, or None if that day has scores."""
     return {
         f"job {outcome.job}": f"{outcome.as_of}: {outcome.message}" if outcome.status in ("failed", "gap") else None

@@ -3,13 +3,13 @@
 from scoring.engine import classifiers
 from scoring.engine.charts import Bars, Chart, Line, Lines, Section
 from scoring.learning.arrays import Json
-from scoring.purchase.days import PurchaseCut
+from scoring.purchase.days import PurchaseContext
 
 _STEPS = {"view_count": "Views", "favourite_count": "Favourites", "cart_count": "Carts", "buy_count": "Buys"}
 
 
-def section(cut: PurchaseCut, artifact: Json, scores: str) -> Section:
-    warehouse = cut.warehouse
+def section(context: PurchaseContext, artifact: Json, scores: str) -> Section:
+    warehouse = context.warehouse
     ((total, labelled, users, expected),) = warehouse.rows(
         "select count(*), count(*) filter (label), count(distinct user_id) filter (label), sum(probability) "
         f"from {scores}"
@@ -21,13 +21,13 @@ def section(cut: PurchaseCut, artifact: Json, scores: str) -> Section:
     by_day = [Line(title, ordinals, [day[step] for day in funnel]) for step, title in list(_STEPS.items())[1:]]
     charts: list[Chart] = [
         Bars(
-            f"The funnel, last {cut.settings.window_days} days",
+            f"The funnel, last {context.settings.window_days} days",
             [(title, sum(day[step] for day in funnel)) for step, title in _STEPS.items()],
         ),
         Lines("Favourites, carts and buys by day", "", "Events", by_day, x_format="day"),
         classifiers.curve_chart(artifact, "precision_recall"),
         classifiers.importance_chart(artifact),
     ]
-    when = "the day" if cut.settings.horizon_days == 1 else f"{cut.settings.horizon_days} days"
+    when = "the day" if context.settings.horizon_days == 1 else f"{context.settings.horizon_days} days"
     detail = f"{labelled:,} of {total:,} rows are labelled; about {expected:,.0f} buys are expected among all of them."
     return Section(f"{users:,}", f"shoppers are the likeliest to buy within {when}", detail, charts)

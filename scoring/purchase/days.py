@@ -6,40 +6,40 @@ from datetime import date
 from functools import cached_property
 from statistics import median
 
-from scoring.calendar import DAY, days, start_of
-from scoring.engine.checks import Check
-from scoring.engine.cut import Cut
-from scoring.engine.kind import Freshness
-from scoring.errors import ScoringError
+from scoring.base.calendar import DAY, days, start_of
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import literal, names
+from scoring.engine.findings import Check, Freshness
+from scoring.engine.kind import JobContext
 from scoring.purchase.settings import PurchaseSettings
-from scoring.sqltext import literal, names
 
-PurchaseCut = Cut[PurchaseSettings]
+PurchaseContext = JobContext[PurchaseSettings]
 WEEK = 7 * DAY
 # A day with less than this share of a usual day's events holds only strays.
 _STRAY_SHARE = 0.02
 _QUARTERS = 96
 
 
-def is_between(cut: PurchaseCut, first: date, end: date) -> str:
+def is_between(context: PurchaseContext, first: date, end: date) -> str:
     """SQL for whether an event falls from the start of `first` to the start of `end`."""
-    return f"event_at >= {literal(start_of(first, cut.zone))} and event_at < {literal(start_of(end, cut.zone))}"
+    return f"event_at >= {literal(start_of(first, context.zone))} and event_at < {literal(start_of(end, context.zone))}"
 
 
-def events_between(cut: PurchaseCut, first: date, end: date) -> str:
-    return f"(from ({cut.known('events')}) where {is_between(cut, first, end)})"
+def events_between(context: PurchaseContext, first: date, end: date) -> str:
+    return f"(from ({context.known('events')}) where {is_between(context, first, end)})"
 
 
-def seen_events(cut: PurchaseCut, first_as_of: date) -> str:
-    """A query for the events that feature SQL sees on any day from `first_as_of` to the cut's own."""
-    events = events_between(cut, first_as_of - cut.settings.seen_days * DAY, cut.as_of)
-    return f"select {'distinct' if cut.settings.method == 'paper' else ''} * from {events}"
+def seen_events(context: PurchaseContext, first_as_of: date) -> str:
+    """A query for the events that feature SQL sees on any day from `first_as_of` to the context's own."""
+    events = events_between(context, first_as_of - context.settings.seen_days * DAY, context.as_of)
+    return f"select {'distinct' if context.settings.method == 'paper' else ''} * from {events}"
 
 
-def buys(cut: PurchaseCut, day: date, horizon_days: int, key: Sequence[str]) -> str:
+def buys(context: PurchaseContext, day: date, horizon_days: int, key: Sequence[str]) -> str:
     """A query for the keys bought in the window that starts on a day."""
     return (
-        f"select distinct {names(key)} from {events_between(cut, day, day + horizon_days * DAY)} where behavior = 'buy'"
+        f"select distinct {names(key)} from {events_between(context, day, day + horizon_days * DAY)} where "
+        f"behavior = 'buy'"
     )
 
 
@@ -50,10 +50,10 @@ class Log:
     quarters: dict[date, list[int]]
 
     @classmethod
-    def read(cls, cut: PurchaseCut, first: date | None = None) -> "Log":
-        events = events_between(cut, first or cut.as_of - cut.settings.reach_days * DAY, cut.as_of)
+    def read(cls, context: PurchaseContext, first: date | None = None) -> "Log":
+        events = events_between(context, first or context.as_of - context.settings.reach_days * DAY, context.as_of)
         quarters: dict[date, list[int]] = {}
-        for day, quarter, count in cut.warehouse.rows(f"""
+        for day, quarter, count in context.warehouse.rows(f"""
             select moment::date, hour(moment) * 4 + minute(moment) // 15, count
             from (select to_timestamp(epoch_us(event_at) // 900000000 * 900) as moment, count(*) as count from {events}
             group by epoch_us(event_at) // 900000000)"""):
@@ -114,20 +114,20 @@ class Log:
         return None
 
 
-def freshness(cut: PurchaseCut) -> Freshness:
-    log = Log.read(cut)
+def freshness(context: PurchaseContext) -> Freshness:
+    log = Log.read(context)
     if not _has_real_days(log):
-        log = Log.read(cut, date(1800, 1, 1))
+        log = Log.read(context, date(1800, 1, 1))
     if not log.full_days:
         raise ScoringError(
-            f"There are no events before {cut.as_of}. Load some with `scoring load events`, or run for a later day."
+            f"There are no events before {context.as_of}. Load some with `scoring load events`, or run for a later day."
         )
-    newest, limit = log.full_days[-1], cut.settings.max_age_days
+    newest, limit = log.full_days[-1], context.settings.max_age_days
     missing = [
-        day for day in days(newest + DAY, min(cut.as_of - DAY, newest + 60 * DAY)) if not log.is_usually_empty(day)
+        day for day in days(newest + DAY, min(context.as_of - DAY, newest + 60 * DAY)) if not log.is_usually_empty(day)
     ]
     is_fresh = len(missing) < limit
-    seen = f"The newest day with events is {newest}" + ("." if is_fresh else f", and {cut.as_of - DAY} is needed.")
+    seen = f"The newest day with events is {newest}" + ("." if is_fresh else f", and {context.as_of - DAY} is needed.")
     if not is_fresh and log.count(missing[-1]):
         seen += f" {missing[-1]} has only {log.count(missing[-1]):,}: strays, or a day cut short."
     why = log.why_cut_short(newest) if is_fresh else None
@@ -150,13 +150,13 @@ def _has_real_days(log: Log) -> bool:
     return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
 
 
-def training_cutoffs(cut: PurchaseCut, log: Log) -> list[date]:
+def training_cutoffs(context: PurchaseContext, log: Log) -> list[date]:
     """The days to train at, oldest first. Each has events before it, and a window after it that has ended."""
-    settings = cut.settings
+    settings = context.settings
     horizon = settings.horizon_days
     usable = [
         day
-        for day in days(cut.as_of - settings.reach_days * DAY, cut.as_of - horizon * DAY)
+        for day in days(context.as_of - settings.reach_days * DAY, context.as_of - horizon * DAY)
         if log.is_whole(day, horizon)
         and any(day <= full < day + horizon * DAY for full in log.full_days)
         and any(day - settings.window_days * DAY <= full < day for full in log.full_days)
@@ -165,7 +165,8 @@ def training_cutoffs(cut: PurchaseCut, log: Log) -> list[date]:
     earlier = [day for day in usable if day + horizon * DAY <= usable[-1]]
     if not earlier:
         raise ScoringError(
-            f"There are too few days to train on: {len(log.full_days)} with events before {cut.as_of}, and at least "
+            f"There are too few days to train on: {len(log.full_days)} with events before {context.as_of}, and at "
+            f"least "
             f"{2 * horizon + 1} in a row are needed. Load a longer log, or run for a later day."
         )
     return [*earlier[1 - settings.training_days :], usable[-1]]

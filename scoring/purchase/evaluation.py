@@ -6,18 +6,18 @@ from datetime import date
 
 import numpy as np
 
-from scoring.calendar import ranges
-from scoring.errors import ScoringError, listed
+from scoring.base.calendar import ranges
+from scoring.base.errors import ScoringError, listed
+from scoring.base.progress import track
+from scoring.base.table import Table
 from scoring.learning.arrays import Array, sigmoid
 from scoring.learning.calibration import best_threshold
 from scoring.learning.figures import Predictions, figures, with_intervals
-from scoring.progress import track
 from scoring.purchase import days, fitting
-from scoring.purchase.days import PurchaseCut
+from scoring.purchase.days import PurchaseContext
 from scoring.purchase.examples import CLEANING_RULES, TrainingSet, training_set
 from scoring.purchase.fitting import Examples
 from scoring.purchase.model import LogLinear
-from scoring.table import Table
 
 _TEST_DAYS = 3
 _NEGATIVES_PER_DAY = 60_000
@@ -27,23 +27,23 @@ _FIGURES = ("roc_auc", "pr_auc", "f1", "precision", "recall", "accuracy")
 Method = Callable[[Examples, Array], tuple[Array, float]]
 
 
-def compare(cut: PurchaseCut, sweep: bool) -> list[Table]:
+def compare(context: PurchaseContext, sweep: bool) -> list[Table]:
     def prepared(method: str, length: int) -> TrainingSet:
-        own = cut.of(
-            cut.job.with_settings(
-                method=method, sequence_length=length, training_days=cut.settings.training_days + _TEST_DAYS
+        own = context.of(
+            context.job.with_settings(
+                method=method, sequence_length=length, training_days=context.settings.training_days + _TEST_DAYS
             )
         )
         return training_set(own, days.training_cutoffs(own, days.Log.read(own)), _NEGATIVES_PER_DAY)
 
     def model(method: str) -> Method:
         def predict(train: Examples, x: Array) -> tuple[Array, float]:
-            fitted = fitting.fit(train, method, cut.threads).model
+            fitted = fitting.fit(train, method, context.threads).model
             return fitted.probability(x), fitted.threshold
 
         return predict
 
-    default, paper = (prepared(method, cut.settings.sequence_length) for method in ("default", "paper"))
+    default, paper = (prepared(method, context.settings.sequence_length) for method in ("default", "paper"))
     test_days = _test_days(paper.examples)
     methods = {
         "default": (default, model("default")),

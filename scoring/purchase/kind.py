@@ -1,150 +1,165 @@
 """The purchase job, as the engine sees it."""
 
 from collections.abc import Sequence
-from typing import Any
 
-from scoring.bundled_files import bundled_sql
-from scoring.calendar import DAY, start_of
+from scoring.base.calendar import DAY, Horizon, start_of
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import Relation, is_row, literal, same_key, with_inputs
+from scoring.base.table import Table
 from scoring.engine import decisions, features
 from scoring.engine.charts import Section
-from scoring.engine.kind import Freshness, JobKind, Model, Scored, SourceRows, Trained
-from scoring.errors import ScoringError
+from scoring.engine.findings import Freshness, Scored, SourceRows, Trained
+from scoring.engine.kind import JobKind, Row
 from scoring.learning.arrays import Json
-from scoring.purchase import days
-from scoring.purchase.days import PurchaseCut
+from scoring.purchase import days, outputs
+from scoring.purchase.days import PurchaseContext
 from scoring.purchase.settings import PurchaseSettings
-from scoring.sqltext import literal, same_key
-from scoring.store import known
 from scoring.store.loads import Load
-from scoring.table import Table
+from scoring.store.models import Model
+from scoring.store.runs import Run
+from scoring.workspace.bundled import bundled_sql
 
 
 class Purchase(JobKind[PurchaseSettings]):
     name = "purchase"
     settings_type = PurchaseSettings
-    sources = ("events",)
-    key = ("user_id", "item_id", "category_id")
-    feature_columns = (*key, "furthest_behavior")
+    source = "events"
+    scores, summaries, views = outputs.SCORES, (outputs.FUNNEL,), outputs.VIEWS
+    feature_columns = (*scores.key, "furthest_behavior")
+    separable_sql = bundled_sql("features/purchase.sql")
     partition_rows = 500_000
+    can_sweep = True
 
-    def variables(self, cut: PurchaseCut) -> dict[str, object]:
-        settings = cut.settings
+    def label_horizon(self, settings: PurchaseSettings) -> Horizon:
+        return Horizon(days=settings.horizon_days)
+
+    def variables(self, context: PurchaseContext) -> dict[str, object]:
+        settings = context.settings
         return {
-            "as_of_at": start_of(cut.as_of, cut.zone),
-            "window_start_at": start_of(cut.as_of - settings.window_days * DAY, cut.zone),
+            "as_of_at": start_of(context.as_of, context.zone),
+            "window_start_at": start_of(context.as_of - settings.window_days * DAY, context.zone),
             "window_days": settings.window_days,
             "lookback_days": settings.seen_days,
             "grain": settings.grain,
             "sequence_length": settings.sequence_length,
         }
 
-    def feature_source(self, cut: PurchaseCut) -> str:
-        return days.seen_events(cut, cut.as_of)
+    def feature_source(self, context: PurchaseContext) -> str:
+        return days.seen_events(context, context.as_of)
 
-    def inputs(self, cut: PurchaseCut) -> list[Load]:
-        settings = cut.settings
-        return cut.loads.touching(
-            "events", cut.as_of - (settings.reach_days + settings.seen_days) * DAY, cut.as_of - DAY
+    def inputs(self, context: PurchaseContext) -> list[Load]:
+        settings = context.settings
+        return context.loads.touching(
+            "events", context.as_of - (settings.reach_days + settings.seen_days) * DAY, context.as_of - DAY
         )
 
-    def freshness(self, cut: PurchaseCut) -> Freshness:
-        found = days.freshness(cut)
-        if cut.settings.grain == "category" and not any(
-            load.mapping["roles"].get("category") for load in cut.loads.active("events")
+    def freshness(self, context: PurchaseContext) -> Freshness:
+        found = days.freshness(context)
+        if context.settings.grain == "category" and not any(
+            load.mapping["roles"].get("category") for load in context.loads.active("events")
         ):
             raise ScoringError(
-                f'The log has no categories, so jobs/{cut.job.name}.toml cannot have grain = "category".'
+                f'The log has no categories, so jobs/{context.job.name}.toml cannot have grain = "category".'
             )
         return found
 
-    def training_data(self, cut: PurchaseCut) -> dict[str, str]:
+    def training_data(self, context: PurchaseContext) -> dict[str, str]:
         # Events are added or withdrawn, and never corrected in place.
-        return {"through": str(cut.as_of)} | {f"load {load.load_id}": "active" for load in self.inputs(cut)}
+        return {"through": str(context.as_of)} | super().training_data(context)
 
-    def train(self, cut: PurchaseCut, live: Model | None) -> Trained:
+    def train(self, context: PurchaseContext, live: Model | None) -> Trained:
         from scoring.purchase import training
 
-        return training.train(cut, live)
+        return training.train(context, live)
 
-    def score(self, cut: PurchaseCut, artifact: Json) -> Scored:
+    def score(self, context: PurchaseContext, artifact: Json) -> Scored:
         from scoring.engine import batches, classifiers
         from scoring.purchase.model import PurchaseModel
 
         carried = [f"{column}::varchar as {column}" for column in self.feature_columns]
-        histograms = batches.score(cut, batches.Plan(PurchaseModel, artifact, carried))
-        label = decisions.label_sql(cut.warehouse, cut.settings, self.key, artifact["model"]["threshold"])
-        end = cut.as_of + cut.settings.horizon_days * DAY
+        predicted = batches.score(context, batches.Plan(PurchaseModel, artifact, carried))
+        label = decisions.label_sql(
+            context.warehouse, predicted.rows, context.settings, self.scores.key, artifact["model"]["threshold"]
+        )
+        end = context.as_of + context.settings.horizon_days * DAY
         query = (
-            f"select *, {label} as label, {literal(cut.as_of)} as window_start, {literal(end)} as window_end "
-            "from scored"
+            f"select *, {label} as label, {literal(context.as_of)} as window_start, {literal(end)} as window_end "
+            f"from {predicted.rows}"
         )
         # 'Hours since a cart' is blank for want of a cart, which is behaviour and not a broken export.
         # A few categories' figures stand on all rows, so they shift every night with no cause for alarm.
         checks, metrics = classifiers.input_checks(
-            cut, artifact, histograms, may_be_blank=("hours_since", "behavior_"), may_drift=("category_",)
+            context, artifact, predicted.histograms, may_be_blank=("hours_since", "behavior_"), may_drift=("category_",)
         )
-        return Scored(query, checks, metrics)
+        return Scored(query, checks, metrics, summaries=lambda scores: {outputs.FUNNEL.name: _funnel(context)})
 
-    def source_rows(self, cut: PurchaseCut) -> SourceRows:
-        return SourceRows(self.feature_source(cut), cut.settings.row_key, "event_at")
+    def source_rows(self, context: PurchaseContext) -> SourceRows:
+        return SourceRows(self.feature_source(context), context.settings.row_key, "event_at")
 
-    def summaries(self, cut: PurchaseCut, artifact: Json) -> dict[str, str]:
-        cut.expose()
-        return {"purchase_funnel": bundled_sql("purchase/funnel.sql")}
-
-    def realised(self, cut: PurchaseCut, runs: Sequence[Any]) -> dict[int, dict[str, float]]:
+    def realised(self, context: PurchaseContext, runs: Sequence[Run]) -> dict[int, dict[str, float]]:
         from scoring.engine import classifiers
 
         if not runs:
             return {}
-        log = days.Log.read(cut, min(run.as_of for run in runs) - cut.settings.reach_days * DAY)
+        log = days.Log.read(context, min(run.as_of for run in runs) - context.settings.reach_days * DAY)
         measured: dict[int, dict[str, float]] = {}
         for run in runs:
-            then = cut.of(cut.job.with_settings(**run.settings))
+            then = context.of(context.job.with_settings(**run.settings))
             horizon, key = then.settings.horizon_days, then.settings.row_key
-            if run.as_of + horizon * DAY > cut.as_of:
+            if run.as_of + horizon * DAY > context.as_of:
                 continue
             if not log.is_whole(run.as_of, horizon):
                 # Its days may still be loaded; in the end it is closed with no figures.
-                if (cut.as_of - run.as_of).days > cut.settings.reach_days:
+                if (context.as_of - run.as_of).days > context.settings.reach_days:
                     measured[run.run_id] = {}
                 continue
-            buys = days.buys(then, run.as_of, horizon, key)
-            cut.warehouse.execute(f"create or replace temp table buys as select *, true as y from ({buys})")
+            buys = context.warehouse.temp_table(
+                "buys", f"select *, true as y from ({days.buys(then, run.as_of, horizon, key)})"
+            )
             rows = f"""select probability, label, coalesce(y, false) as y
-                from (from results.purchase_scores where run_id = {run.run_id}) as old left join buys
+                from (from results.purchase_scores where run_id = {run.run_id}) as old left join {buys} as buys
                     on {same_key(key, "old", "buys")}"""
-            figures = classifiers.realised(cut.warehouse, rows)
-            if figures and (all_buys := cut.warehouse.count("buys")):
+            figures = classifiers.realised(context.warehouse, rows)
+            if figures and (all_buys := context.warehouse.count(buys)):
                 figures["realised_share_of_buys_covered"] = figures["realised_positive_count"] / all_buys
             measured[run.run_id] = figures
         return measured
 
-    def explain(self, cut: PurchaseCut, artifact: Json, row: dict[str, Any]) -> list[Table]:
+    def explain(self, context: PurchaseContext, artifact: Json, row: Row) -> list[Table]:
         from scoring.engine import classifiers
         from scoring.purchase.model import PurchaseModel
 
-        features.define(cut)
-        if features.is_separable(cut):
-            features.narrow(cut, f"user_id = {literal(row['user_id'])}")
-        where = " and ".join(f"{column} is not distinct from {literal(row[column])}" for column in self.key)
-        explained = classifiers.contributions(cut, PurchaseModel.from_json(artifact["model"]), artifact, where)
+        own = f"from ({self.feature_source(context)}) where user_id = {literal(row['user_id'])}"
+        defined = features.define(context, own if features.is_separable(context) else None)
+        model, rows = (
+            PurchaseModel.from_json(artifact["model"]),
+            f"(from {defined} where {is_row(row, self.scores.key)})",
+        )
+        explained = classifiers.contributions(context, model, artifact, rows)
         return [classifiers.explanation(explained, artifact)]
 
-    def source_loads(self, cut: PurchaseCut, row: dict[str, Any]) -> list[int]:
-        first, end = (start_of(day, cut.zone) for day in (cut.as_of - cut.settings.seen_days * DAY, cut.as_of))
-        rows = known.event_rows(cut.warehouse, cut.loads)
-        return cut.warehouse.column(
+    def source_loads(self, context: PurchaseContext, row: Row) -> list[int]:
+        first, end = (
+            start_of(day, context.zone) for day in (context.as_of - context.settings.seen_days * DAY, context.as_of)
+        )
+        rows = context.source(self.source).rows(context)
+        return context.warehouse.column(
             f"select distinct load_id from ({rows}) where user_id = ? and event_at >= ? and event_at < ?",
             [row["user_id"], first, end],
         )
 
-    def evaluate(self, cut: PurchaseCut, sweep: bool) -> list[Table]:
+    def evaluate(self, context: PurchaseContext, sweep: bool) -> list[Table]:
         from scoring.purchase import evaluation
 
-        return evaluation.compare(cut, sweep)
+        # A log that ended long ago is evaluated as of its end.
+        return evaluation.compare(context.at(min(context.as_of, self.freshness(context).data_through + DAY)), sweep)
 
-    def section(self, cut: PurchaseCut, artifact: Json, scores: str) -> Section:
+    def section(self, context: PurchaseContext, artifact: Json, scores: Relation) -> Section:
         from scoring.purchase import charts
 
-        return charts.section(cut, artifact, scores)
+        return charts.section(context, artifact, scores)
+
+
+def _funnel(context: PurchaseContext) -> str:
+    context.warehouse.set_variables(context.variables())
+    return with_inputs(bundled_sql("purchase/funnel.sql"), events=f"({context.known('events')})")

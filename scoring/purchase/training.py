@@ -1,28 +1,29 @@
-"""Training a purchase model on what a cut knows."""
+"""Training a purchase model on what is known on a day."""
 
 from datetime import date
 
 import numpy as np
 
-from scoring.calendar import ranges
+from scoring.base.calendar import ranges
+from scoring.base.errors import ScoringError, listed
 from scoring.engine import classifiers, inputs
-from scoring.engine.kind import Model, Trained
-from scoring.errors import ScoringError, listed
+from scoring.engine.findings import Trained
 from scoring.learning.figures import why_worse
 from scoring.purchase import days, fitting
-from scoring.purchase.days import PurchaseCut
+from scoring.purchase.days import PurchaseContext
 from scoring.purchase.examples import CLEANING_RULES, ORDER, TrainingSet, training_set
 from scoring.purchase.model import PurchaseModel
+from scoring.store.models import Model
 
 _IMPORTANCE_ROWS = 500
 
 
-def train(cut: PurchaseCut, live: Model | None) -> Trained:
-    cutoffs = days.training_cutoffs(cut, days.Log.read(cut))
-    data = training_set(cut, cutoffs)
+def train(context: PurchaseContext, live: Model | None) -> Trained:
+    cutoffs = days.training_cutoffs(context, days.Log.read(context))
+    data = training_set(context, cutoffs)
     examples, rows = data.examples, data.examples.rows
     try:
-        fitted = fitting.fit(examples, cut.settings.method, cut.threads)
+        fitted = fitting.fit(examples, context.settings.method, context.threads)
     except fitting.TooFewBuys:
         by_day = (f"{rows.y[examples.day == day.toordinal()].sum()} on {day}" for day in cutoffs)
         raise ScoringError(
@@ -46,23 +47,23 @@ def train(cut: PurchaseCut, live: Model | None) -> Trained:
         f"Learnt from {listed(ranges(cutoffs))}: {len(rows):,} sampled rows with {rows.y.sum():,} buys. "
         f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys."
     ]
-    if cut.settings.method == "paper":
+    if context.settings.method == "paper":
         dropped = {rule: int((examples.rule == number).sum()) for number, rule in enumerate(CLEANING_RULES, 1)}
         notes.append(
             f"Cleaning dropped from those rows: {listed(f'{count:,} {rule}' for rule, count in dropped.items())}."
         )
         validation["dropped_by_cleaning"] = dropped
     return Trained(
-        artifact, validation, artifact["importance"], notes, _why_worse(cut, data, fitted, live) if live else None
+        artifact, validation, artifact["importance"], notes, _why_worse(context, data, fitted, live) if live else None
     )
 
 
-def _why_worse(cut: PurchaseCut, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
+def _why_worse(context: PurchaseContext, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
     """Compare on the validation days whose windows start at or after the live model's cutoff."""
     unseen = data.examples.day >= live.cutoff.toordinal()
     chosen = unseen & fitted.validated
     if not chosen.any():
         return None
-    x = inputs.read_matrix(cut.warehouse, "examples", inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
+    x = inputs.read_matrix(context.warehouse, data.rows, inputs.from_json(live.artifact["inputs"]), ORDER)[chosen]
     probability = PurchaseModel.from_json(live.artifact["model"]).probability(x)
     return why_worse(fitted.validation[unseen[fitted.validated]], probability)

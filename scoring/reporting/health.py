@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from scoring import calendar
-from scoring.calendar import DAY
+from scoring.base import calendar
+from scoring.base.calendar import DAY
 from scoring.engine.charts import Bars, Chart, Line, Lines
 from scoring.engine.classifiers import DRIFT_LIMIT
 from scoring.store.warehouse import Warehouse

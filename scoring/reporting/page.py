@@ -6,16 +6,17 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 
-from scoring import calendar
-from scoring.audit.past_runs import cut_of
-from scoring.engine import ledger, registry
-from scoring.errors import ScoringError
+from scoring.audit.past_runs import context_of
+from scoring.base import calendar
+from scoring.base.errors import ScoringError
+from scoring.engine import kinds, lifecycle
 from scoring.operations.status import JobStatus, status
+from scoring.publishing import session
 from scoring.reporting import plots
 from scoring.reporting.health import health
-from scoring.store import session
+from scoring.store import runs
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
 def report(workspace: Workspace, output: str | Path | None = None) -> Path:
@@ -44,14 +45,14 @@ def report(workspace: Workspace, output: str | Path | None = None) -> Path:
 
 
 def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
-    run, section, trust = ledger.latest(warehouse, job.job), None, ""
-    if run:
-        cut, model = cut_of(warehouse, run)
-        section = cut.job.kind.section(
-            cut, model.artifact, f"(from results.{cut.job.kind.table} where run_id = {run.run_id})"
-        )
-        trust = _trust(registry.summary(warehouse, run.model_id).validation)
-    own_health = health(warehouse, job.job, job.last_run["run_id"], run and run.run_id) if job.last_run else None
+    run, section, trust = runs.latest(warehouse, job.job), None, ""
+    if run and run.kind in kinds.names():
+        context, model = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id)
+        rows = f"(from results.{context.job.kind.scores.name} where run_id = {run.run_id})"
+        section, trust = context.job.kind.section(context, model.artifact, rows), _trust(model.validation)
+    own_health = (
+        health(warehouse, job.job, job.last_run["run_id"], run.run_id if run else None) if job.last_run else None
+    )
     return {"status": job, "run": run, "section": section, "trust": trust, "health": own_health}
 
 

@@ -1,1 +1,1 @@
-"""The warehouse, its lock and its published copy."""
+"""The warehouse: its connection, lock, schema and migrations, and the records of loads and runs."""

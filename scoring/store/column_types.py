@@ -13,9 +13,11 @@ SQL_TYPES = {
     "date": "DATE",
     "time": "TIMESTAMP",
 }
+DATE_TYPES = ("date", "time")
 
 
 def holding_both(first: str, second: str) -> str:
+    """The SQL type that can store the values of both."""
     if first == second:
         return first
     return "TIMESTAMP" if {first, second} == {"DATE", "TIMESTAMP"} else "VARCHAR"

@@ -4,10 +4,10 @@ import shutil
 from collections.abc import Callable
 from pathlib import Path
 
-from scoring.sqltext import literal, name
+from scoring.base.sqltext import literal, name
 from scoring.store.files import move_into_place, write_ahead_log
 from scoring.store.warehouse import Warehouse
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
 def compact(workspace: Workspace, file: Path, change: Callable[[Warehouse], None] | None = None) -> None:

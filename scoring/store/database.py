@@ -7,8 +7,9 @@ from typing import Any, Self
 
 import duckdb
 
-from scoring import sqltext
-from scoring.table import Table
+from scoring.base import sqltext
+from scoring.base.sqltext import Relation
+from scoring.base.table import Table
 
 # The product never downloads an extension, and SQL never sees Python's variables.
 _OFFLINE = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
@@ -21,6 +22,11 @@ def _with_own_errors(reader: Any) -> Iterator[Any]:
     except OSError as error:
         kinds = {"IO Error": duckdb.IOException, "Out of Memory Error": duckdb.OutOfMemoryException}
         raise kinds.get(str(error).partition(":")[0], duckdb.Error)(str(error)) from None
+
+
+def _temporary(label: str) -> Relation:
+    # The odd name meets none of the user's, and a step can only get at it by being passed it.
+    return sqltext.name(f"step: {label}")
 
 
 class Database:
@@ -97,7 +103,29 @@ class Database:
         yield name
         self.connection.unregister(name)
 
-    def keep(self, name: str, arrow_data: Any) -> None:
-        """Copy Arrow data or a data frame to a temporary table."""
-        with self.registered("incoming", arrow_data):
-            self.execute(f"create or replace temp table {name} as from incoming")
+    def temp_view(self, label: str, query: str) -> Relation:
+        """A temporary view of a query, which replaces the last one with that label."""
+        self.execute(f"create or replace temp view {_temporary(label)} as {query}")
+        return _temporary(label)
+
+    def temp_table(self, label: str, query: str) -> Relation:
+        """A temporary table of a query's rows, which replaces the last one with that label."""
+        self.execute(f"create or replace temp table {_temporary(label)} as {query}")
+        return _temporary(label)
+
+    def copy_in(self, label: str, arrow_data: Any) -> Relation:
+        """A temporary table of Arrow data or a data frame."""
+        with self.registered("incoming", arrow_data) as incoming:
+            return self.temp_table(label, f"from {incoming}")
+
+    def tables_in(self, schema: str) -> list[str]:
+        """The qualified names of the tables that a schema has now."""
+        return self.column(
+            "select schema_name || '.' || table_name from duckdb_tables() "
+            "where database_name = current_database() and schema_name = ? order by 1",
+            [schema],
+        )
+
+    def create_table(self, table: str, columns: Mapping[str, str]) -> None:
+        declared = ", ".join(f"{sqltext.name(column)} {type_}" for column, type_ in columns.items())
+        self.execute(f"create table if not exists {sqltext.qualified(table)} ({declared})")

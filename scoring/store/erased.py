@@ -5,10 +5,12 @@ import re
 import secrets
 from collections.abc import Iterable, Sequence
 
-from scoring import calendar
-from scoring.sqltext import literal
+from scoring.base import calendar
+from scoring.base.sqltext import Relation, is_in, literal
 from scoring.store.database import Database
 
+# The two spaces of ids, each named by the column that holds its ids in every table.
+CUSTOMER, USER = "customer_id", "user_id"
 # What ends an id in a line of a file or a message.
 _BOUNDARY = r"""[\s,;|"':=()\[\]{}/]"""
 
@@ -25,9 +27,9 @@ def remember(database: Database, id_column: str, ids: Sequence[str]) -> None:
         database.execute("insert into audit.erasures values (?, ?, ?, ?)", [id_column, salt, digest, calendar.now()])
 
 
-def condition(database: Database, id_column: str, expression: str) -> str | None:
-    """SQL for whether an id is an erased one; None if nobody has been erased."""
-    erasures = f"audit.erasures where id_column = {literal(id_column)}"
+def condition(database: Database, id_spaces: Sequence[str], expression: str) -> str | None:
+    """SQL for whether an id is that of an erased customer or user; None if nobody has been erased."""
+    erasures = f"audit.erasures where {is_in('id_column', id_spaces)}"
     salt = database.value(f"select any_value(salt) from {erasures}")
     return f"sha256({literal(salt)} || {expression}) in (select id_hash from {erasures})" if salt else None
 
@@ -38,9 +40,9 @@ def mention_pattern(ids: Sequence[str]) -> str:
     return rf"(^|{_BOUNDARY})(?:{escaped})($|{_BOUNDARY}|\.(?:\s|$))"
 
 
-def drop_mentions(database: Database, id_column: str, table: str, known_ids: Sequence[str]) -> list[str]:
+def drop_mentions(database: Database, id_spaces: Sequence[str], table: Relation, known_ids: Sequence[str]) -> list[str]:
     """Delete the set-aside rows that name an erased person. Returns the ids found beyond those already known."""
-    is_erased = condition(database, id_column, "word")
+    is_erased = condition(database, id_spaces, "word")
     if not is_erased:
         return []
     words = f"select distinct unnest(regexp_split_to_array(content, {literal(_BOUNDARY)})) as word from {table}"

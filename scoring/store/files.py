@@ -1,6 +1,7 @@
 """Replacing a file so that a reader, or a crash, meets the old one or the new one whole."""
 
 import os
+from itertools import count
 from pathlib import Path
 
 
@@ -20,3 +21,10 @@ def _flush(path: Path) -> None:
 
 def write_ahead_log(database_file: Path) -> Path:
     return database_file.with_name(database_file.name + ".wal")
+
+
+def free_name(folder: Path, name: str) -> Path:
+    """A path in the folder that overwrites nothing."""
+    stem, dot, suffixes = name.partition(".")
+    names = (f"{stem}{f' ({number})' if number > 1 else ''}{dot}{suffixes}" for number in count(1))
+    return next(folder / each for each in names if not (folder / each).exists())

@@ -1,7 +1,7 @@
 """The loads that a run can see."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 
@@ -14,6 +14,7 @@ from scoring.store.warehouse import Warehouse
 @dataclass(frozen=True)
 class Load:
     load_id: int
+    # The name of its source.
     kind: str
     file_name: str
     file_hash: str
@@ -44,13 +45,12 @@ class Loads:
     @classmethod
     def current(cls, warehouse: Warehouse) -> "Loads":
         rows = warehouse.fetch(sa.select(tables.loads).order_by(tables.loads.c.load_id))
-        return cls(tuple(_load(row, row.withdrawn_at is not None) for row in rows))
+        return cls(tuple(_load(row) for row in rows))
 
-    @classmethod
-    def seen_by(cls, warehouse: Warehouse, run: Any) -> "Loads":
-        load_id = tables.loads.c.load_id
-        rows = warehouse.fetch(sa.select(tables.loads).where(load_id <= run.newest_load_id).order_by(load_id))
-        return cls(tuple(_load(row, row.load_id in run.withdrawn_load_ids) for row in rows))
+    def as_they_were(self, newest_id: int, withdrawn_ids: Collection[int]) -> "Loads":
+        """The loads as a run or a model saw them, which recorded the newest one and those withdrawn."""
+        seen = (load for load in self.every if load.load_id <= newest_id)
+        return Loads(tuple(replace(load, is_withdrawn=load.load_id in withdrawn_ids) for load in seen))
 
     @property
     def newest_id(self) -> int:
@@ -60,20 +60,24 @@ class Loads:
     def withdrawn_ids(self) -> list[int]:
         return [load.load_id for load in self.every if load.is_withdrawn]
 
-    def active(self, kind: str) -> list[Load]:
-        return [load for load in self.every if load.kind == kind and not load.is_withdrawn]
+    def of(self, source: str) -> list[Load]:
+        """The source's loads, withdrawn ones included."""
+        return [load for load in self.every if load.kind == source]
 
-    def by_date(self, kind: str, through: date) -> dict[date, list[Load]]:
-        """For each date of customers or mortality, in order, the loads that make it up."""
+    def active(self, source: str) -> list[Load]:
+        return [load for load in self.of(source) if not load.is_withdrawn]
+
+    def by_date(self, source: str, through: date) -> dict[date, list[Load]]:
+        """The loads that make up each date of a source of snapshots, in order of date."""
         parts: dict[date, list[Load]] = {}
-        for load in self.active(kind):
+        for load in self.active(source):
             for day in load.dates:
                 if day <= through:
                     parts[day] = [load] if load.is_replacement else [*parts.get(day, []), load]
         return dict(sorted(parts.items()))
 
-    def touching(self, kind: str, first: date, last: date) -> list[Load]:
-        return [load for load in self.active(kind) if load.data_from <= last and load.data_through >= first]
+    def touching(self, source: str, first: date, last: date) -> list[Load]:
+        return [load for load in self.active(source) if load.data_from <= last and load.data_through >= first]
 
 
 def own_columns(loads: Iterable[Load]) -> dict[str, str]:
@@ -90,7 +94,7 @@ def ids(loads: Iterable[Load]) -> list[int]:
     return sorted({load.load_id for load in loads})
 
 
-def _load(row: Any, is_withdrawn: bool) -> Load:
+def _load(row: Any) -> Load:
     fields = {name: value for name, value in row._asdict().items() if name in Load.__dataclass_fields__}
     fields["dates"] = tuple(map(date.fromisoformat, row.dates))
-    return Load(**fields, is_withdrawn=is_withdrawn)
+    return Load(**fields, is_withdrawn=row.withdrawn_at is not None)

@@ -6,9 +6,9 @@ from contextlib import contextmanager, suppress
 
 from filelock import FileLock, Timeout
 
-from scoring.errors import TransientError
-from scoring.progress import log
-from scoring.workspace import Workspace
+from scoring.base.errors import TransientError
+from scoring.base.progress import log
+from scoring.workspace.paths import Workspace
 
 
 class Busy(TransientError):

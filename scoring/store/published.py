@@ -1,70 +1,53 @@
-"""Reading the published copy. Nothing here waits for a writer, or is slow to import."""
+"""Opening the published copy, and telling whether it is sound. Nothing here waits, or is slow to import."""
 
-from contextlib import suppress
+from dataclasses import dataclass
 
 import duckdb
 
-from scoring.errors import ScoringError
+from scoring.base.version import REVISION
 from scoring.store.database import Database
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 
-def _connect(workspace: Workspace) -> Database:
+@dataclass(frozen=True)
+class Publication:
+    """Where, and by which release, the copy was published."""
+
+    path: str
+    timezone: str
+    is_from_older_release: bool
+    # The size of each file under history/, by its name.
+    history_files: dict[str, int]
+
+    @classmethod
+    def of(cls, database: Database) -> "Publication":
+        (row,) = database.table("from publication").records()
+        files = {file["name"]: file["size"] for file in row["history_files"]}
+        return cls(row["path"], row["timezone"], row.get("revision", "") < REVISION, files)
+
+
+def connect(workspace: Workspace) -> Database:
     # With no temporary folder, a query cannot leave files in the workspace.
     return Database(workspace.results_file, read_only=True, temp_directory="")
 
 
-def recorded_path(workspace: Workspace) -> str | None:
-    """Where the workspace was when it was published; None if the copy is missing or damaged."""
+def publication(workspace: Workspace) -> Publication | None:
+    """The record in the published copy; None if the copy is missing or damaged."""
     try:
-        with _connect(workspace) as database:
-            return str(database.value("select path from publication"))
-    except duckdb.Error:
+        with connect(workspace) as database:
+            return Publication.of(database)
+    except (duckdb.Error, ValueError):
         return None
 
 
-def has_moved(workspace: Workspace) -> bool:
-    return recorded_path(workspace) not in (None, str(workspace.path))
-
-
-def is_sound(workspace: Workspace) -> bool:
-    """Whether the copy was published here, and its files have the sizes they were written with."""
-    try:
-        with _connect(workspace) as database:
-            ((path, files),) = database.rows("select path, history_files from publication")
-        size = int((workspace.state_folder / "published_size").read_text(encoding="utf-8"))
-        return (
-            path == str(workspace.path)
-            and size == workspace.results_file.stat().st_size
-            and all((workspace.history_folder / file["name"]).stat().st_size == file["size"] for file in files)
-        )
-    except (duckdb.Error, OSError, ValueError):
+def is_sound(workspace: Workspace, found: Publication | None) -> bool:
+    """Whether this release published the copy here, and its files have the sizes they were written with."""
+    if not found or found.path != str(workspace.path) or found.is_from_older_release:
         return False
-
-
-def open_published(workspace: Workspace, *, repair: bool = True) -> Database:
-    """Open the published copy, republishing first if the workspace has moved or, with `repair`, the copy is broken."""
-    database = None
-    with suppress(duckdb.Error):
-        database = _connect(workspace)
-        ((path, zone),) = database.rows("select path, timezone from publication")
-        database.set_zone(zone)
-        if path == str(workspace.path):
-            return database
-        repair = True
-    if database:
-        database.close()
-    if repair:
-        from scoring.store.lock import Busy
-        from scoring.store.session import writing
-
-        with suppress(Busy), writing(workspace, "publish", wait=False):
-            pass
     try:
-        database = _connect(workspace)
-        database.set_zone(database.value("select timezone from publication"))
-    except duckdb.Error:
-        raise ScoringError(
-            f"The results are not published: {workspace.results_file} is missing or damaged. Run `scoring publish`."
-        ) from None
-    return database
+        size = int((workspace.state_folder / "published_size").read_text(encoding="utf-8"))
+        return size == workspace.results_file.stat().st_size and all(
+            (workspace.history_folder / name).stat().st_size == size for name, size in found.history_files.items()
+        )
+    except (OSError, ValueError):
+        return False

@@ -5,20 +5,25 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import fields
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import duckdb
 import sqlalchemy as sa
 from duckdb_sqlalchemy import ConnectionWrapper
 
-from scoring import calendar
-from scoring.errors import ScoringError, TransientError
-from scoring.progress import log
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, TransientError
+from scoring.base.progress import log
 from scoring.store import tables
 from scoring.store.database import Database
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
+if TYPE_CHECKING:
+    from _typeshed import DataclassInstance
+
+Record = TypeVar("Record", bound="DataclassInstance")
 _IDLE_BYTES = 64 * 10**6
 
 
@@ -36,42 +41,41 @@ def user_name() -> str:
         return str(os.getuid())
 
 
+def open_waiting(file: Path, timeout: float, **options: Any) -> Database:
+    """The database, once any other program that has it open lets go."""
+    deadline, has_said = time.monotonic() + timeout, False
+    while True:
+        try:
+            return Database(file, **options)
+        except duckdb.IOException as error:
+            if "lock" not in str(error).replace("block", ""):
+                raise ScoringError(f"{file} cannot be opened: {error}\nIf it is damaged, restore a backup.") from None
+            advice = f"Another program has {file.name} open. Close it there, and open results.duckdb instead."
+            if time.monotonic() >= deadline:
+                raise TransientError(f"{advice}\n{error}") from None
+            if not has_said:
+                log.info("Waiting. %s\n%s", advice, error)
+            has_said = True
+            time.sleep(0.2)
+
+
 class Warehouse(Database):
     def __init__(self, workspace: Workspace, file: Path | None = None, *, read_only: bool = False) -> None:
         self.workspace = workspace
-        self._connect(file or workspace.warehouse_file, read_only)
+        settings, file = workspace.settings, file or workspace.warehouse_file
+        config = {
+            "memory_limit": f"{settings.sql_memory}B",
+            "threads": settings.thread_count,
+            "temp_directory": str(workspace.scratch / "spill"),
+            "enable_external_file_cache": False,
+        }
+        self.connection = open_waiting(file, settings.lock_timeout_seconds, read_only=read_only, **config).connection
         self.set_zone(workspace.settings.timezone)
         self.catalog: str = self.value("select current_database()")
         # What feature SQL reads lives in memory, and never in the warehouse's file.
         for catalog in ("known", "shared"):
             self.execute(f"attach ':memory:' as {catalog} (read_write)")
         self._alchemy = alchemy_connection(self)
-
-    def _connect(self, file: Path, read_only: bool) -> None:
-        settings = self.workspace.settings
-        deadline, has_said = time.monotonic() + settings.lock_timeout_seconds, False
-        while True:
-            try:
-                return super().__init__(
-                    file,
-                    read_only=read_only,
-                    memory_limit=f"{settings.sql_memory}B",
-                    threads=settings.thread_count,
-                    temp_directory=str(self.workspace.scratch / "spill"),
-                    enable_external_file_cache=False,
-                )
-            except duckdb.IOException as error:
-                if "lock" not in str(error).replace("block", ""):
-                    raise ScoringError(
-                        f"{file} cannot be opened: {error}\nIf it is damaged, restore a backup."
-                    ) from None
-                advice = f"Another program has {file.name} open. Close it there, and open results.duckdb instead."
-                if time.monotonic() >= deadline:
-                    raise TransientError(f"{advice}\n{error}") from None
-                if not has_said:
-                    log.info("Waiting. %s\n%s", advice, error)
-                has_said = True
-                time.sleep(0.2)
 
     def close(self) -> None:
         with suppress(sa.exc.SQLAlchemyError, duckdb.Error):
@@ -109,6 +113,11 @@ class Warehouse(Database):
     def fetch(self, statement: sa.Executable) -> list[Any]:
         with self.transaction(commit=False):
             return list(self._alchemy.execute(statement))
+
+    def records(self, record: type[Record], table: sa.Table, query: sa.Select[Any]) -> list[Record]:
+        """The rows that a query on the table finds, each as the dataclass whose fields name the columns."""
+        columns = table.c[tuple(field.name for field in fields(record))]
+        return [record(*row) for row in self.fetch(query.with_only_columns(*columns))]
 
     def first(self, statement: sa.Select[Any]) -> Any:
         return next(iter(self.fetch(statement.limit(1))), None)

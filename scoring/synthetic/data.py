@@ -6,7 +6,7 @@ from datetime import date
 import numpy as np
 import pandas as pd
 
-from scoring.calendar import DAY
+from scoring.base.calendar import DAY
 from scoring.learning.arrays import Array, sigmoid
 
 _CONTRACTS = ("Month-to-month", "One year", "Two year")

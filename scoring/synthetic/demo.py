@@ -6,20 +6,20 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from scoring import calendar
 from scoring.audit.query import query
-from scoring.calendar import DAY
-from scoring.engine.jobs import fingerprint
+from scoring.base import calendar
+from scoring.base.calendar import DAY
+from scoring.base.errors import ScoringError
+from scoring.base.progress import log
+from scoring.base.table import Table
+from scoring.engine.lineage import fingerprint
 from scoring.engine.run import Request
-from scoring.errors import ScoringError
-from scoring.ingest.loading import load
+from scoring.loading.loading import load
+from scoring.operations.creation import init
 from scoring.operations.running import run_each
-from scoring.progress import log
-from scoring.store import session
-from scoring.store.creation import init
+from scoring.publishing import session
 from scoring.synthetic import data
-from scoring.table import Table
-from scoring.workspace import Workspace
+from scoring.workspace.paths import Workspace
 
 _SCORED_DAYS = 4
 _FILE_PREFIX = "synthetic_"

@@ -2,11 +2,11 @@
 -- A leaver who has missed a snapshot since leaving, and is in the newest, is back.
 with appearances as (
     select customer_id, left_on, count(*) filter (snapshot_date >= left_on) as snapshot_count
-    from known.customers
+    from customers
     join last_left using (customer_id)
-    where snapshot_date >= least(getvariable('first_left_on'), getvariable('snapshot_date'))
+    where snapshot_date >= least(getvariable('first_left_on'), getvariable('newest_date'))
     group by customer_id, left_on
-    having max(snapshot_date) = getvariable('snapshot_date')
+    having max(snapshot_date) = getvariable('newest_date')
 ),
 
 snapshots_since as (

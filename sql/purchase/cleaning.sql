@@ -2,7 +2,7 @@
 -- It sees only events before the cutoff, so it cannot look at the label.
 with users as (
     select user_id, count(*) as event_count, count(distinct category_id) as category_count, bool_and(behavior = 'pv') as only_views
-    from known.events
+    from events
     group by user_id
 ),
 
@@ -12,7 +12,7 @@ pairs as (
         case when getvariable('grain') = 'item' then item_id end as pair_item_id,
         case when getvariable('grain') = 'category' then category_id end as pair_category_id,
         bool_or(behavior = 'buy') and not bool_or(behavior = 'pv') as is_bought_unseen
-    from known.events
+    from events
     group by user_id, pair_item_id, pair_category_id
 )
 

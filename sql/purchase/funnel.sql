@@ -13,7 +13,7 @@ select
     count(*) filter (behavior = 'fav') as favourite_count,
     count(*) filter (behavior = 'cart') as cart_count,
     count(*) filter (behavior = 'buy') as buy_count
-from known.events
+from events
 join days on quarter = epoch_us(event_at) // 900000000
 where event_at >= getvariable('window_start_at')
 group by day

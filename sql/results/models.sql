@@ -46,7 +46,9 @@ select
     notes,
     settings,
     sql,
-    sql_hash
+    sql_hash,
+    format_version,
+    method_version
 from audit.models
 left join lives using (model_id)
 order by model_id

@@ -8,7 +8,7 @@ from urllib.parse import quote, quote_plus
 
 import sqlalchemy as sa
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
 from scoring.ingest import limits
 from scoring.ingest.sheet import Reading, Sheet, columns_of, text_of, write_cells
 

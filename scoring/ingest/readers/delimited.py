@@ -14,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
 from scoring.ingest import layout, limits
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet, columns_of, write_cells
 

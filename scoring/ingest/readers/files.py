@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import IO
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
 from scoring.ingest import limits
 from scoring.ingest.readers import text
 from scoring.ingest.readers.delimited import read_delimited

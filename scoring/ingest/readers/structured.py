@@ -10,12 +10,12 @@ import duckdb
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from scoring import sqltext
-from scoring.errors import ScoringError
+from scoring.base import sqltext
+from scoring.base.errors import ScoringError
+from scoring.base.sqltext import Relation, literal
 from scoring.ingest import limits
 from scoring.ingest.readers.delimited import Records
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet, write_cells
-from scoring.sqltext import literal
 from scoring.store.database import Database
 
 FieldPath = tuple[str, ...]
@@ -63,19 +63,19 @@ def read_json(file: Path, encoding: str, reading: Reading) -> Sheet:
     else:
         _stage_document(database, file, staged)
     is_object = "case when json_valid(c0) then json_type(c0) = 'OBJECT' else false end"
-    database.execute(f"create or replace temp view records as from {sqltext.parquet(staged)} where {is_object}")
-    paths = _object_paths(database)
+    records = database.temp_view("records", f"from {sqltext.parquet(staged)} where {is_object}")
+    paths = _object_paths(database, records)
     if not paths:
         raise ScoringError("It has no records. JSON should be a list of objects, or one object on each line.")
     cells = ", ".join(f"cells[{position + 1}] as c{position}" for position in range(len(paths)))
     pointers = literal([_pointer(path) for path in paths])
     database.write_parquet(
-        f"select line, {cells} from (select line, json_extract_string(c0, {pointers}) as cells from records)",
+        f"select line, {cells} from (select line, json_extract_string(c0, {pointers}) as cells from {records})",
         reading.cells_file,
     )
     sheet = Sheet(database, reading.cells_file, [".".join(path) for path in paths], description=f"{encoding} JSON")
     database.execute(f"""
-        insert into set_aside select line, '{BAD_ROW}', 'not a whole JSON object', c0 from {sqltext.parquet(staged)}
+        insert into {sheet.aside} select line, '{BAD_ROW}', 'not a whole JSON object', c0 from {sqltext.parquet(staged)}
         where not {is_object} and regexp_matches(c0, '\\S')""")
     return sheet
 
@@ -107,18 +107,18 @@ def _stage_document(database: Database, file: Path, staged: Path) -> None:
         raise ScoringError(f"It is not valid JSON: {cause}") from None
     if database.count(sqltext.parquet(staged)) != 1:
         return
-    database.execute(f"create or replace temp table document as from {sqltext.parquet(staged)}")
-    keys = database.column("select unnest(json_keys(c0)) from document")
+    document = database.temp_table("document", f"from {sqltext.parquet(staged)}")
+    keys = database.column(f"select unnest(json_keys(c0)) from {document}")
     limits.check_columns(len(keys))
     lists = [
         key
         for key in keys
-        if database.value("select json_type(c0, ?) from document", [_pointer((key, "0"))]) == "OBJECT"
+        if database.value(f"select json_type(c0, ?) from {document}", [_pointer((key, "0"))]) == "OBJECT"
     ]
     if len(lists) == 1:
         items = (
             f"select unnest(json_extract_string(json_extract(c0, {literal(_pointer((lists[0],)))}), '$[*]')) as c0 "
-            "from document"
+            f"from {document}"
         )
         database.write_parquet(f"select row_number() over () as line, c0 from ({items})", staged)
 
@@ -127,7 +127,7 @@ def _pointer(path: FieldPath) -> str:
     return "".join("/" + key.replace("~", "~0").replace("/", "~1") for key in path)
 
 
-def _object_paths(database: Database) -> list[FieldPath]:
+def _object_paths(database: Database, records: Relation) -> list[FieldPath]:
     """Every field of any record, found one level at a time so that the limits apply before the work."""
     paths: list[FieldPath] = []
     parents: list[FieldPath] = [()]
@@ -138,7 +138,7 @@ def _object_paths(database: Database) -> list[FieldPath]:
         keys = database.column(f"""
             select key from (
                 select line, unnest(keys) as key, generate_subscripts(keys, 1) as position
-                from (select min(line) as line, json_keys(c0, {at}) as keys from records group by keys)
+                from (select min(line) as line, json_keys(c0, {at}) as keys from {records} group by keys)
             )
             group by key order by min((line, position)) limit {limits.COLUMNS + 1}""")
         seen += len(keys)
@@ -148,7 +148,7 @@ def _object_paths(database: Database) -> list[FieldPath]:
         children = [(*parent, key) for key in keys]
         _check_nesting(children[0])
         shapes = database.column(
-            f"select distinct json_type(c0, {literal([_pointer(child) for child in children])}) from records"
+            f"select distinct json_type(c0, {literal([_pointer(child) for child in children])}) from {records}"
         )
         for position, child in enumerate(children):
             types = {shape[position] for shape in shapes} - {None, "NULL"}

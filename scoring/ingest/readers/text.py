@@ -8,7 +8,7 @@ from pathlib import Path
 
 import chardet
 
-from scoring.errors import ScoringError
+from scoring.base.errors import ScoringError
 
 _CHUNK_BYTES = 2**20
 _SAMPLE_BYTES = 100_000

@@ -10,7 +10,7 @@ from typing import Any
 
 from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
 
-from scoring.errors import ScoringError, listed, unknown
+from scoring.base.errors import ScoringError, listed, unknown
 from scoring.ingest import headers, layout, limits
 from scoring.ingest.sheet import Reading, Sheet, columns_of, text_of, write_cells
 

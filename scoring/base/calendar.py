@@ -1,0 +1,78 @@
+"""The clock, and arithmetic on days and months."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+DAY = timedelta(days=1)
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+def today(zone: str) -> date:
+    return now().astimezone(ZoneInfo(zone)).date()
+
+
+def start_of(day: date, zone: str) -> datetime:
+    return datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone))
+
+
+def days(first: date, last: date) -> list[date]:
+    """Every day from `first` to `last`, both included."""
+    return [first + offset * DAY for offset in range((last - first).days + 1)]
+
+
+def month_number(day: date) -> int:
+    return day.year * 12 + day.month - 1
+
+
+def month_end(number: int) -> date:
+    year, month = divmod(number + 1, 12)
+    return date(year, month + 1, 1) - DAY
+
+
+def ranges(some_days: Iterable[date]) -> list[str]:
+    """Consecutive days joined, as in '2025-01-01 to 2025-01-04'."""
+    spans: list[list[date]] = []
+    for day in sorted(some_days):
+        if spans and day - spans[-1][1] == DAY:
+            spans[-1][1] = day
+        else:
+            spans.append([day, day])
+    return [str(first) if first == last else f"{first} to {last}" for first, last in spans]
+
+
+@dataclass(frozen=True)
+class Horizon:
+    """A number of calendar months or of days."""
+
+    months: int = 0
+    days: int = 0
+
+    @classmethod
+    def parse(cls, text: str) -> "Horizon":
+        match = re.fullmatch(r"\s*([1-9]\d{0,3})\s*(day|week|month)s?\s*", text.lower())
+        if not match:
+            raise ValueError("should be a number of days, weeks or months, such as '1 month' or '30 days'")
+        count, unit = int(match[1]), match[2]
+        return cls(months=count) if unit == "month" else cls(days=count * (7 if unit == "week" else 1))
+
+    def __str__(self) -> str:
+        return f"{self.months} months" if self.months else f"{self.days} days"
+
+    def after(self, day: date) -> date:
+        """The day one horizon later. A month after a month's last day is the next month's last day."""
+        return self._shifted(day, 1)
+
+    def before(self, day: date) -> date:
+        return self._shifted(day, -1)
+
+    def _shifted(self, day: date, sign: int) -> date:
+        if not self.months:
+            return day + sign * self.days * DAY
+        last = month_end(month_number(day) + sign * self.months)
+        return last if (day + DAY).day == 1 else last.replace(day=min(day.day, last.day))

@@ -1,0 +1,109 @@
+"""What a run or a model depends on, read from its SQL, and whether any of that has changed."""
+
+import hashlib
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from typing import Any
+
+from scoring.base.sqltext import names
+from scoring.engine import parsing
+from scoring.engine.kind import JobContext
+from scoring.store.loads import Load, ids
+from scoring.store.models import ModelSummary
+from scoring.store.runs import Run
+
+
+def fingerprint(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:16]
+
+
+def meanings(sql: Mapping[str, str]) -> dict[str, object]:
+    """What each file's query means, whatever its comments and spacing."""
+    return {path: parsing.meaning(text) for path, text in sql.items()}
+
+
+def sources_read(context: JobContext[Any], queries: Iterable[str]) -> list[str]:
+    """The sources that the queries read as `known.*`."""
+    read = {table for sql in queries for table in parsing.tables_read(sql, "known")}
+    return [source for source in context.sources if source in read]
+
+
+def feature_sources(context: JobContext[Any]) -> list[str]:
+    return sources_read(context, context.job.sql.values())
+
+
+def other_sources(context: JobContext[Any]) -> list[str]:
+    """The sources that the feature SQL reads besides those of the job's kind."""
+    return [source for source in feature_sources(context) if source not in context.job.kind.own_sources]
+
+
+def all_sources(context: JobContext[Any]) -> list[str]:
+    return sorted({*context.job.kind.own_sources, *feature_sources(context)})
+
+
+def inputs(context: JobContext[Any]) -> list[Load]:
+    """Every load that bears on the day's scores."""
+    others = (load for source in other_sources(context) for load in context.source(source).loads_at(context))
+    return [*context.job.kind.inputs(context), *others]
+
+
+def hashes(context: JobContext[Any]) -> dict[str, str]:
+    """Hashes of all that decides whether a run succeeds, besides its model."""
+    job = context.job
+    checked = (context.source(source).loads_at(context) for source in sources_read(context, job.checks.values()))
+    return {
+        "inputs_hash": fingerprint([ids([*inputs(context), *(load for own in checked for load in own)]), context.zone]),
+        "settings_hash": fingerprint(job.settings.model_dump()),
+        "sql_hash": fingerprint(meanings(job.sql)),
+        "checks_hash": fingerprint(meanings(job.checks)),
+    }
+
+
+def visible_data(context: JobContext[Any]) -> dict[str, Any]:
+    """What a run or a model records so that `as_seen_by` can show it the same data again."""
+    horizons = context.label_horizons() if "outcomes" in all_sources(context) else []
+    return {
+        "newest_load_id": context.loads.newest_id,
+        "withdrawn_load_ids": context.loads.withdrawn_ids,
+        "label_horizons": list(map(str, horizons)),
+    }
+
+
+def has_other_rows(source: str, then: JobContext[Any], now: JobContext[Any]) -> bool:
+    """Whether a source knows other rows in two contexts of one day.
+
+    A fresh export that repeats what was known is no change, so rows are compared wherever the loads differ.
+    """
+    if source not in then.sources:
+        return True
+    if then.source(source).version(then) == now.source(source).version(now):
+        return False
+    warehouse, queries = now.warehouse, [f"({context.known(source)})" for context in (then, now)]
+    before, after = map(warehouse.types, queries)
+    if not before.items() <= after.items():
+        return True
+    total = f"select count(*), sum(hash({names(before)})::hugeint) from"
+    if warehouse.rows(f"{total} {queries[0]}") != warehouse.rows(f"{total} {queries[1]}"):
+        return True
+    added = [column for column in after if column not in before]
+    return any(warehouse.count(f"{queries[1]} where {names([column])} is not null") for column in added)
+
+
+def changed_since_run(context: JobContext[Any], run: Run) -> list[str]:
+    """The sources whose data for the run's day is no longer what the run saw."""
+    then, kind = replace(context.as_seen_by(run), zone=run.timezone), context.job.kind
+    if then.zone != context.zone or kind.source not in then.sources:
+        return all_sources(context)
+    before, after = ({load.load_id: load.kind for load in kind.inputs(each)} for each in (then, context))
+    own = {source for _, source in before.items() ^ after.items()}
+    return sorted(own | {source for source in other_sources(context) if has_other_rows(source, then, context)})
+
+
+def changed_since_training(context: JobContext[Any], model: ModelSummary) -> list[str]:
+    """The sources read by the feature SQL whose rows on the training days are no longer those the model saw."""
+    kind, then = context.job.kind, context.at(model.cutoff).as_seen_by(model)
+    if not (sources := [each for each in feature_sources(context) if each != kind.source or not kind.tracks_source]):
+        return []
+    day = kind.last_training_day(then)
+    return [source for source in sources if has_other_rows(source, then.at(day), context.at(day))]

@@ -1,1 +1,0 @@
-"""What each kind of data makes of a sheet."""

@@ -1,0 +1,238 @@
+"""Loading files or a query, whole or not at all."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, listed
+from scoring.base.progress import working
+from scoring.base.sqltext import name as quoted
+from scoring.base.sqltext import select_list
+from scoring.base.table import Table
+from scoring.ingest import headers
+from scoring.ingest.options import LoadOptions
+from scoring.ingest.readers import databases, files
+from scoring.ingest.sheet import Reading, Sheet
+from scoring.loading import feedback, screening
+from scoring.publishing import session
+from scoring.sources import catalog, own_columns
+from scoring.sources.own_columns import OwnColumn
+from scoring.sources.source import Source, Stored
+from scoring.sources.staging import Coverage, RowRules, StagedLoad
+from scoring.store import tables
+from scoring.store.loads import Load, Loads
+from scoring.store.loads import own_columns as column_types
+from scoring.store.warehouse import Warehouse, user_name
+from scoring.workspace.paths import Workspace
+
+_FORMAT_OPTIONS = ("columns", "encoding", "sheet", "decimal", "date_order", "year", "text_columns", "dry_run")
+
+
+@dataclass(frozen=True)
+class Loaded:
+    """What one file or query gave."""
+
+    name: str
+    load_id: int
+    # False when an active load already holds the same data.
+    is_new: bool
+    row_count: int = 0
+    rejected_count: int = 0
+    roles: dict[str, str] = field(default_factory=dict)
+    types: dict[str, str] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    preview: Table | None = None
+    erased_ids: list[str] = field(default_factory=list)
+
+
+def load(workspace: Workspace, kind: str, *paths: str | Path, options: LoadOptions | None = None) -> list[Loaded]:
+    """What each file gave. `kind` is a source, or "table" with `options.name`. If any is refused, none is stored."""
+    with session.writing(workspace, f"load {kind}") as warehouse:
+        loaded = load_files(warehouse, kind, [Path(path).expanduser() for path in paths], options or LoadOptions())
+        catalog.make_inbox(workspace, Loads.current(warehouse))
+    return loaded
+
+
+def load_query(workspace: Workspace, kind: str, url: str, query: str, options: LoadOptions | None = None) -> Loaded:
+    """What a query on another database gave, once loaded. `url` is a SQLAlchemy address."""
+    address, options = databases.parse_url(url), options or LoadOptions()
+    name = databases.public_name(address)
+    with session.writing(workspace, f"load {kind}") as warehouse:
+        loader = _Loader(warehouse, kind, options, None)
+        with warehouse.transaction(commit=not options.dry_run), _refusing(name), loader.reading() as reading:
+            sheet = databases.read_database(address, query, reading)
+            # A query's rows come in no fixed order.
+            content = warehouse.value(f"select sum(md5_number_lower({sheet.row_text})::hugeint) from {sheet.cells}")
+            loaded = loader.add(name, hashlib.sha256(f"{sheet.header}{content}".encode()).hexdigest(), sheet)
+        catalog.make_inbox(workspace, Loads.current(warehouse))
+    return loaded
+
+
+def load_files(
+    warehouse: Warehouse, kind: str, paths: Sequence[Path], options: LoadOptions, file_date: date | None = None
+) -> list[Loaded]:
+    loader = _Loader(warehouse, kind, options, file_date)
+    for path in paths:
+        if not path.is_file():
+            cause = "is a folder or a pipe; name files" if path.exists() else "does not exist; check the path"
+            raise ScoringError(f"{path} {cause}. Nothing was loaded.")
+    loaded = []
+    with warehouse.transaction(commit=not options.dry_run):
+        for path in paths:
+            with _refusing(path.name), loader.reading() as reading:
+                for name, file in files.unpacked(path.resolve(), reading.folder):
+                    with file.open("rb") as stream:
+                        digest = hashlib.file_digest(stream, "sha256")
+                    digest.update((options.sheet or "").encode())
+                    # A name that is not valid text could not be stored.
+                    readable_name = name.encode(errors="replace").decode()
+                    loaded.append(loader.add(readable_name, digest.hexdigest(), files.read_file(file, reading)))
+    return loaded
+
+
+@contextmanager
+def _refusing(name: str) -> Iterator[None]:
+    try:
+        with working(f"Loading {name}"):
+            yield
+    except ScoringError as error:
+        raise ScoringError(f"{name} was refused, and nothing was stored. {error}") from None
+
+
+def vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> headers.Vocabulary:
+    """The column names by which a header of this source is told from the rows around it."""
+    usual = (name for role in source.roles.values() for name in role.usual_names.split())
+    earlier = (name for load in loads.active(source.name) for name in (*load.mapping["roles"].values(), *load.columns))
+    return headers.Vocabulary([*usual, *earlier, *given], counts_years=source.may_have_years_as_columns)
+
+
+class _Loader:
+    def __init__(self, warehouse: Warehouse, kind: str, options: LoadOptions, file_date: date | None) -> None:
+        source = catalog.to_load(Loads.current(warehouse), kind, options.name)
+        for option, value in vars(options).items():
+            if value and option not in (*_FORMAT_OPTIONS, "name", *source.options):
+                takers = [name for name, other in catalog.built_in().items() if option in other.options]
+                fix = " Withdraw the bad load with `scoring unload`." if option == "replace" else ""
+                raise ScoringError(
+                    f"The {option.replace('_', '-')} option is for {listed(takers)}, not {source.name}.{fix}"
+                )
+        self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
+        self._replaced_dates: set[date] = set()
+
+    @contextmanager
+    def reading(self) -> Iterator[Reading]:
+        known = vocabulary(self._source, Loads.current(self._warehouse), self._options.columns.values())
+        with tempfile.TemporaryDirectory(dir=self._warehouse.workspace.scratch) as folder:
+            yield Reading(self._warehouse, Path(folder), self._options, known)
+
+    def add(self, name: str, file_hash: str, sheet: Sheet) -> Loaded:
+        warehouse, loads = self._warehouse, Loads.current(self._warehouse)
+        # An own table is declared by its loads, of which the last file was one.
+        source = catalog.sources(loads).get(self._source.name, self._source)
+        if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
+            first_bad = warehouse.value(f"select min(' Line ' || line || ' has ' || reason || '.') from {sheet.aside}")
+            raise ScoringError(f"It has no rows of data.{first_bad or ''}")
+        load_id = warehouse.next_id(tables.loads)
+        for table in source.tables:
+            warehouse.create_table(table, source.columns)
+        lookalikes = [other.name for other in catalog.built_in().values() if other.recognises(sheet.header)]
+        staged = StagedLoad(
+            warehouse, source.name, source.roles, load_id, sheet, self._options, loads, self._file_date, lookalikes
+        )
+        staged.notes.append(f"Read as {sheet.description}.")
+        rules = source.read(staged)
+        own, mentioned = screening.without_erased(staged, source, own_columns.read_all(staged, source, rules))
+        screened = screening.screen(staged, source, rules)
+        screened.erased_ids.extend(mentioned)
+        coverage = source.coverage(staged, screened.rows)
+        roles = {role: column for role, column in staged.roles.items() if role in source.roles}
+        types = {column.stored_name: column.type for column in own}
+        mapping = {
+            "read_as": sheet.description,
+            "roles": roles,
+            "columns": types,
+            **staged.values.conventions,
+            **staged.learnt,
+        }
+        if same := self._same_load(staged, file_hash, rules, coverage, mapping):
+            return Loaded(name, same.load_id, is_new=False, erased_ids=screened.erased_ids)
+
+        rows = screening.typed_rows(source, rules, own, screened.rows)
+        stored = _store(staged, source, rows, own, coverage)
+        warehouse.add(
+            tables.loads,
+            kind=source.name,
+            file_name=name,
+            file_hash=file_hash,
+            given_date=rules.given_date,
+            header_hash=staged.header_hash,
+            mapping={**mapping, **stored.facts},
+            row_count=screened.accepted,
+            rejected_count=screened.bad,
+            skipped_count=sum(screened.skipped.values()),
+            repeated_count=stored.repeated_count,
+            data_from=coverage.first,
+            data_through=coverage.last,
+            dates=[str(day) for day in coverage.dates],
+            label_means=coverage.label_means,
+            is_replacement=self._options.replace and self._is_first_to_replace(coverage),
+            loaded_at=calendar.now(),
+            loaded_by=user_name(),
+        )
+        notes = [
+            *staged.notes,
+            *feedback.changes(staged, types),
+            *feedback.tally(staged, screened, stored.repeated_count),
+        ]
+        preview = warehouse.table(f"{rows} order by line limit 5") if self._options.dry_run else None
+        used_roles = {role: column for role, column in staged.roles.items() if column}
+        return Loaded(
+            name, load_id, True, screened.accepted, screened.bad, used_roles, types, notes, preview, screened.erased_ids
+        )
+
+    def _is_first_to_replace(self, coverage: Coverage) -> bool:
+        """Whether no file before this one covered its dates. Files given at once replace a date together."""
+        dates = set(coverage.dates or calendar.days(coverage.first, coverage.last))
+        is_first = not dates <= self._replaced_dates
+        if is_first and dates & self._replaced_dates:
+            raise ScoringError("With --replace, files given together must cover the same dates or separate ones.")
+        self._replaced_dates |= dates
+        return is_first
+
+    def _same_load(
+        self, staged: StagedLoad, file_hash: str, rules: RowRules, coverage: Coverage, mapping: dict[str, object]
+    ) -> Load | None:
+        """The active load that holds the same file, read the same way."""
+        span = (date.min, date.max) if coverage.is_timeless else (coverage.first, coverage.last)
+        peers = staged.loads.touching(staged.kind, *span)
+        same = [load for load in peers if (load.file_hash, load.given_date) == (file_hash, rules.given_date)]
+        if not same:
+            return None
+        # A column's type also follows other loads, so it screened only where it was asked for.
+        parts = mapping.keys() - (set() if self._options.text_columns else {"columns"})
+        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts)
+        stands_alone = same[-1] is peers[-1] and (len(peers) == 1 or same[-1].is_replacement)
+        if self._options.replace and (differs or not stands_alone):
+            return None
+        is_asked = (
+            replace(self._options, date=None, sheet=None, replace=False, dry_run=False, name=None) != LoadOptions()
+        )
+        if differs and is_asked:
+            raise ScoringError(
+                f"It is already load {same[-1].load_id}, where it was read differently. "
+                f"Run `scoring unload {same[-1].load_id}`, then load it again."
+            )
+        return same[-1]
+
+
+def _store(staged: StagedLoad, source: Source, rows: str, own: Sequence[OwnColumn], coverage: Coverage) -> Stored:
+    warehouse = staged.warehouse
+    values = own_columns.make_room(warehouse, source.tables, own, column_types(staged.loads.of(source.name)))
+    columns = {column: quoted(column) for column in warehouse.types(f"({rows})")} | values
+    warehouse.execute(f"insert into raw.set_aside select {staged.load_id}, * from {staged.sheet.aside} order by line")
+    return source.store(staged, f"select {select_list(columns)}, {staged.load_id} as load_id from ({rows})", coverage)

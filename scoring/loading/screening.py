@@ -1,0 +1,136 @@
+"""Sorting a staged load's rows into accepted, skipped and bad."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from scoring.base.errors import ScoringError, counted, listed
+from scoring.base.sqltext import Relation, is_in, literal, names, select_list
+from scoring.ingest.sheet import BAD_ROW
+from scoring.sources.own_columns import OwnColumn
+from scoring.sources.source import Source
+from scoring.sources.staging import RowRules, StagedLoad
+from scoring.store import erased
+
+_ERASED = "an erased person"
+
+
+@dataclass(frozen=True)
+class Screened:
+    rows: Relation
+    accepted: int
+    bad: int
+    skipped: dict[str, int]
+    erased_ids: list[str]
+
+
+def _first_reason(rules: Sequence[tuple[str, str]]) -> str:
+    cases = " ".join(f"when {condition} then {reason}" for condition, reason in rules)
+    return f"case {cases} end" if cases else "null::varchar"
+
+
+def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
+    """The accepted rows and the counts. Bad rows are set aside, and too many of them refuse the load."""
+    warehouse, aside, id_spaces = staged.warehouse, staged.sheet.aside, source.id_spaces(staged.loads)
+    skips, erased_ids = list(rules.skips), []
+    typed = rules.cells or staged.sheet.cells
+    for column, expression in rules.columns.items():
+        typed = f"(select *, {expression} as {column} from {typed})"
+    if is_erased := erased.condition(warehouse, id_spaces, "id"):
+        ids = f"select distinct {source.person_column} as id from {typed}"
+        erased_ids = warehouse.column(f"with ids as materialized ({ids}) from ids where {is_erased}")
+        skips.insert(0, (f"list_contains({literal(erased_ids)}::varchar[], {source.person_column})", literal(_ERASED)))
+    judged = f"(select *, {_first_reason(skips)} as skip, {_first_reason(rules.faults)} as fault from {typed})"
+    tally = warehouse.rows(f"select skip, fault is not null, count(*) from {judged} group by all order by 3 desc, 1")
+    skipped: dict[str, int] = {}
+    for reason, _, count in tally:
+        if reason:
+            skipped[reason] = skipped.get(reason, 0) + count
+    sound, faulty = (
+        sum(count for reason, fault, count in tally if not reason and fault == wanted) for wanted in (False, True)
+    )
+    if faulty:
+        warehouse.execute(
+            f"insert into {aside} select line, '{BAD_ROW}', fault, {staged.sheet.row_text} from {judged} "
+            "where skip is null and fault is not null"
+        )
+    # Most files are clean, and then nothing needs filtering again.
+    rows = f"(from {judged} where skip is null and fault is null)" if faulty or skipped else typed
+    source.check(staged, rows)
+    if repeats := _set_repeats_aside(staged, rules, rows):
+        key = names(rules.unique)
+        rows = f"(from {rows} where hash(line, {key}) not in (select hash(line, {key}) from {repeats}))"
+        sound -= warehouse.count(repeats)
+    bad = warehouse.count(f"{aside} where treatment = '{BAD_ROW}'")
+    _refuse_too_many(staged, bad, sound + sum(skipped.values()))
+    if sound == 0:
+        why = f" All were skipped: {listed(skipped)}." if skipped else ""
+        raise ScoringError(f"It has no rows to load.{why}")
+    erased_ids += erased.drop_mentions(warehouse, id_spaces, aside, erased_ids)
+    return Screened(warehouse.temp_view("accepted rows", f"from {rows}"), sound, bad, skipped, erased_ids)
+
+
+def _set_repeats_aside(staged: StagedLoad, rules: RowRules, rows: Relation) -> Relation | None:
+    """A table of the rows that lose to another with the same key; None if there are none."""
+    warehouse, key = staged.warehouse, names(rules.unique)
+    if not key:
+        return None
+    hashes = warehouse.temp_table("repeated keys", f"select hash({key}) from {rows} group by 1 having count(*) > 1")
+    if not warehouse.count(hashes):
+        return None
+    repeats = warehouse.temp_table(
+        "repeats",
+        f"""select line, {key}, {"max" if rules.keeps_last else "min"}(line) over (partition by {key}) as kept_line,
+            {staged.sheet.row_text} as content
+        from {rows} where hash({key}) in (from {hashes})
+        qualify line <> kept_line""",
+    )
+    warehouse.execute(
+        f"insert into {staged.sheet.aside} select line, '{BAD_ROW}', 'repeats the key of line ' || kept_line, content "
+        f"from {repeats}"
+    )
+    return repeats
+
+
+def _refuse_too_many(staged: StagedLoad, bad: int, others: int) -> None:
+    share = staged.warehouse.workspace.settings.max_bad_row_share
+    if bad > max(1, share * (bad + others)) or (bad and not others):
+        examples = staged.warehouse.column(
+            f"select 'line ' || line || ': ' || reason from {staged.sheet.aside} where treatment = '{BAD_ROW}' "
+            "order by line limit 5"
+        )
+        raise ScoringError(
+            f"{bad:,} of its {counted(bad + others, 'row')} are bad, more than the {share:.1%} that max_bad_row_share "
+            "allows. Correct them, or check the roles with --col.\n  " + "\n  ".join(examples)
+        )
+
+
+def without_erased(staged: StagedLoad, source: Source, own: Sequence[OwnColumn]) -> tuple[list[OwnColumn], list[str]]:
+    """The columns with erased ids taken out of other people's rows, such as a 'referred by', and those ids."""
+    # `erase` takes an id out of every table's text, whether it was a customer's or a user's.
+    id_spaces = (erased.CUSTOMER, erased.USER) if source.person_column else ()
+    is_erased = erased.condition(staged.warehouse, id_spaces, "text")
+    columns, found = [], []
+    for column in own:
+        texts = (
+            f"with texts as materialized (select distinct {column.expression} as text from "
+            f"{staged.sheet.cells}) from texts"
+        )
+        if (
+            is_erased
+            and column.type == "text"
+            and not column.has_role
+            and (ids := erased.distinctive(staged.warehouse.column(f"{texts} where {is_erased}")))
+        ):
+            found += ids
+            column = replace(
+                column,
+                expression=f"case when {is_in(column.expression, ids)} then 'erased' else {column.expression} end",
+            )
+        columns.append(column)
+    return columns, found
+
+
+def typed_rows(source: Source, rules: RowRules, own: Sequence[OwnColumn], rows: Relation) -> str:
+    """A query for the accepted rows under their stored names."""
+    columns = {column: column for column in rules.columns if column in source.columns}
+    return f"select {select_list(columns | {column.stored_name: column.expression for column in own})} from {rows}"

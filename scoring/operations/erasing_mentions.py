@@ -1,0 +1,70 @@
+"""Taking an erased id out of other people's rows, out of messages, and out of what models remember."""
+
+import json
+import re
+from collections.abc import Sequence
+
+from scoring.base.sqltext import literal, name, qualified
+from scoring.engine import kinds
+from scoring.engine.kind import scrub_levels
+from scoring.sources import catalog
+from scoring.store import erased
+from scoring.store.loads import Loads
+from scoring.store.warehouse import Warehouse
+
+_MESSAGES = {
+    "audit.runs": ["error"],
+    "audit.checks": ["seen", "accepted_because"],
+    "audit.actions": ["detail"],
+    "audit.loads": ["file_name"],
+    "raw.set_aside": ["reason", "content"],
+}
+_ERASED = r"\1erased\2"
+
+
+def blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
+    """Replace the ids wherever they stand in text. The rows that mention them stay."""
+    pattern = erased.mention_pattern(ids)
+
+    def without(text: str) -> str:
+        # Twice, since two mentions in a row share the boundary between them.
+        for _ in range(2):
+            text = f"regexp_replace({text}, {literal(pattern)}, {literal(_ERASED)}, 'g')"
+        return text
+
+    for table, columns in _text_columns(warehouse).items():
+        for column, type_ in columns.items():
+            value = f"[{without('text')} for text in {name(column)}]" if type_ == "VARCHAR[]" else without(name(column))
+            warehouse.execute(
+                f"update {qualified(table)} set {name(column)} = {value} "
+                f"where regexp_matches({name(column)}::varchar, {literal(pattern)})"
+            )
+    _scrub_models(warehouse, ids)
+
+
+def _text_columns(warehouse: Warehouse) -> dict[str, dict[str, str]]:
+    """By table, the columns that can mention a person, with their types. Ids and keys are no mentions."""
+    present = [table for schema in ("raw", "results", "audit") for table in warehouse.tables_in(schema)]
+    found = {table: dict.fromkeys(columns, "VARCHAR") for table, columns in _MESSAGES.items() if table in present}
+    keys: dict[str, Sequence[str]] = dict.fromkeys(warehouse.tables_in("results"), (erased.CUSTOMER, erased.USER))
+    keys |= {f"results.{output.name}": output.key for kind in kinds.installed() for output in kind.outputs}
+    for source in catalog.sources(Loads.current(warehouse)).values():
+        keys |= dict.fromkeys(source.tables, (*source.columns, *source.key))
+    for table in keys.keys() & present:
+        types = warehouse.types(qualified(table)).items()
+        found[table] = {column: type_ for column, type_ in types if "VARCHAR" in type_ and column not in keys[table]}
+    return found
+
+
+def _scrub_models(warehouse: Warehouse, ids: Sequence[str]) -> None:
+    # Models keep their levels in lower case.
+    mention = re.compile(erased.mention_pattern(ids), re.IGNORECASE)
+    spellings = {text.lower() for id_ in ids for text in (id_, json.dumps(id_.lower())[1:-1])}
+    mentions = " or ".join(f"contains(lower(artifact::varchar), {literal(text)})" for text in spellings)
+    scrubbers = {kind.name: kind.without_people for kind in kinds.installed()}
+    for model_id, kind in warehouse.rows(f"select model_id, kind from audit.models where {mentions}"):
+        artifact = json.loads(warehouse.value("select artifact from audit.models where model_id = ?", [model_id]))
+        scrubbed = scrubbers.get(kind, scrub_levels)(
+            artifact, lambda text: mention.sub(_ERASED, mention.sub(_ERASED, text))
+        )
+        warehouse.execute("update audit.models set artifact = ? where model_id = ?", [json.dumps(scrubbed), model_id])

@@ -1,0 +1,1 @@
+"""The published copy of the results, and the sessions that keep it up to date."""

@@ -1,0 +1,155 @@
+"""Building results.duckdb aside and renaming it into place."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from scoring.base import calendar
+from scoring.base.progress import working
+from scoring.base.sqltext import literal, name, with_inputs
+from scoring.base.version import REVISION
+from scoring.engine import kinds
+from scoring.engine.outputs import Output, ScoreTable
+from scoring.publishing import history
+from scoring.sources import catalog
+from scoring.store import runs
+from scoring.store.database import Database
+from scoring.store.files import move_into_place, write_ahead_log
+from scoring.store.loads import Loads
+from scoring.store.runs import RunSummary
+from scoring.store.warehouse import Warehouse
+from scoring.workspace import bundled
+from scoring.workspace.bundled import bundled_sql
+
+_COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions")
+# Each is a query on the warehouse in sql/results/, whose rows are copied.
+_DERIVED_TABLES = ("models", "feature_importance", "jobs")
+# Each is a query on the published tables in sql/results/.
+_VIEWS = ("gaps",)
+# BI drivers lag behind DuckDB, and 1.x cannot open a newer format.
+_STORAGE_VERSION = "v1.0.0"
+
+
+def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
+    workspace, installed = warehouse.workspace, kinds.installed()
+    workspace.unpublished_marker.touch()
+    # The rows of a kind that is no longer installed stay in the warehouse, and are published when it is back.
+    committed = [run for run in runs.with_rows(warehouse) if run.kind in {kind.name for kind in installed}]
+    aside = workspace.scratch / "published.duckdb"
+    with working("Publishing"), warehouse.unordered():
+        present = warehouse.tables_in("results")
+        for kind in installed:
+            for output in kind.outputs:
+                if f"results.{output.name}" not in present:
+                    output.create(warehouse)
+            history.write_missing(warehouse, kind.scores, _of_kind(committed, kind.name), rewrite=rewrite_history)
+        _copy_tables(warehouse, aside, committed)
+        _add_views(aside, workspace.history_folder, committed)
+    aside.chmod(0o444 & aside.stat().st_mode)
+    (workspace.state_folder / "published_size").write_text(str(aside.stat().st_size), encoding="utf-8")
+    write_ahead_log(workspace.results_file).unlink(missing_ok=True)
+    move_into_place(aside, workspace.results_file)
+    history.remove_others(workspace.history_folder, committed)
+    workspace.unpublished_marker.unlink()
+
+
+def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:
+    return [run for run in committed if run.kind == kind]
+
+
+def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSummary]) -> None:
+    latest = list({run.job: run for run in committed if run.is_current}.values())
+    queries = {
+        **{table: f"from audit.{table}" for table in _COPIED_AUDIT_TABLES},
+        **{table: bundled_sql(f"results/{table}.sql") for table in _DERIVED_TABLES},
+        **_catalog_tables(warehouse),
+        "publication": _publication(warehouse, committed),
+    }
+    for leftover in (aside, write_ahead_log(aside)):
+        leftover.unlink(missing_ok=True)
+    warehouse.execute("detach database if exists published")
+    warehouse.execute(f"attach {literal(aside)} as published (storage_version {literal(_STORAGE_VERSION)})")
+    # One transaction, so one flush to disk.
+    with warehouse.transaction():
+        for kind in kinds.installed():
+            for output in kind.outputs:
+                _copy_output(warehouse, output, _of_kind(latest, kind.name))
+        for table, query in queries.items():
+            warehouse.execute(f"create table published.{table} as {query}")
+    warehouse.execute("checkpoint published")
+    warehouse.execute("detach published")
+
+
+def _catalog_tables(warehouse: Warehouse) -> dict[str, str]:
+    """The kinds and the sources, for the commands that read only the published copy."""
+    rows = ", ".join(
+        f"({', '.join(map(literal, (kind.name, kind.source, kind.scores.name, kind.scores.order)))})"
+        for kind in kinds.installed()
+    )
+    names = literal(list(catalog.sources(Loads.current(warehouse))))
+    return {
+        "kinds": f"from (values {rows}) as kinds(kind, source, score_table, score_order)",
+        "sources": with_inputs(bundled_sql("results/sources.sql"), names=f"(select unnest({names}) as source)"),
+    }
+
+
+def _publication(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
+    workspace = warehouse.workspace
+    files = ", ".join(
+        f"{{'name': {literal(file)}, 'size': {(workspace.history_folder / file).stat().st_size}}}"
+        for file in map(history.file_name, committed)
+    )
+    return f"""
+        select {literal(workspace.path)} as path, {literal(workspace.settings.timezone)} as timezone,
+            {literal(calendar.now())} as published_at, [{files}]::struct(name varchar, size bigint)[] as history_files,
+            {literal(REVISION)} as revision"""
+
+
+def _copy_output(warehouse: Warehouse, output: Output, latest: Sequence[RunSummary]) -> None:
+    parts = [history.run_rows(output, run) for run in latest] or [history.run_rows(output, None)]
+    query = output.gathered_by or " union all by name ".join(parts)
+    if not isinstance(output, ScoreTable):
+        warehouse.execute(f"create table published.{output.name} as {query}")
+        return
+    columns = ", ".join(
+        f"{name(column)} {type_} {_compression(output, column, type_)}"
+        for column, type_ in warehouse.types(f"({query})").items()
+    )
+    warehouse.execute(f"create table published.{output.name} ({columns})")
+    warehouse.execute(f"insert into published.{output.name} {query}")
+
+
+def _compression(output: Output, column: str, type_: str) -> str:
+    """The column's compression clause. Naming a method spares DuckDB trying each one."""
+    if column in output.columns and output.columns[column].is_unique:
+        return "using compression uncompressed"
+    return "using compression dictionary" if type_ == "VARCHAR" else ""
+
+
+def _add_views(aside: Path, history_folder: Path, committed: Sequence[RunSummary]) -> None:
+    comments = tomllib.loads((bundled.ROOT / "sql/results/comments.toml").read_text(encoding="utf-8"))
+    views = {view: bundled_sql(f"results/{view}.sql") for view in _VIEWS}
+    for kind in kinds.installed():
+        scores = kind.scores
+        views[f"{scores.name}_history"] = history.view_sql(history_folder, scores, _of_kind(committed, kind.name))
+        views |= {view.name: view.sql for view in kind.views}
+        comments |= {each.name: {**each.comments, "about": each.about} for each in kind.outputs}
+        comments |= {each.name: {**each.comments, "about": each.about} for each in kind.views}
+        comments[f"{scores.name}_history"] = scores.comments | {"about": f"The {scores.name} of every committed run."}
+    with Database(aside, storage_compatibility_version=_STORAGE_VERSION) as database:
+        database.execute("begin")
+        for view, query in views.items():
+            database.execute(f"create view {view} as {query}")
+        database.execute(";".join(_comment_statements(database, comments)))
+        database.execute("commit")
+        database.execute("checkpoint")
+
+
+def _comment_statements(database: Database, comments: Mapping[str, Mapping[str, str]]) -> list[str]:
+    statements, shared = [], comments["shared"]
+    for table, type_ in database.rows("select table_name, table_type from information_schema.tables"):
+        statements.append(f"comment on {type_.split()[-1]} {table} is {literal(comments[table]['about'])}")
+        for column in database.types(table):
+            text = comments[table].get(column) or shared.get(column) or shared["kept"]
+            statements.append(f"comment on column {table}.{name(column)} is {literal(text)}")
+    return statements

@@ -1,0 +1,57 @@
+"""The tables that a purchase job writes, and the views on them."""
+
+from scoring.engine.outputs import Column, Output, ScoreTable, View
+from scoring.workspace.bundled import bundled_sql
+
+SCORES = ScoreTable(
+    "purchase_scores",
+    "Each purchase job's latest scores: one row per user and item seen lately, or per the job's grain.",
+    {
+        "user_id": Column("varchar"),
+        "item_id": Column("varchar", is_unique=True),
+        "category_id": Column("varchar"),
+        "probability": Column("double", is_unique=True),
+        "label": Column("boolean"),
+        "furthest_behavior": Column("varchar", "The furthest step lately taken: pv, fav, cart or buy."),
+        "window_start": Column("date", "The first day on which a buy counts: the as-of day."),
+        "window_end": Column("date", "The day at whose start the window closes."),
+    },
+    key=("user_id", "item_id", "category_id"),
+)
+FUNNEL = Output(
+    "purchase_funnel",
+    "Events by day, for the days that purchase runs have looked at.",
+    {
+        "day": Column("date", "The day, in the workspace's zone."),
+        "user_count": Column("bigint", "Users with any event."),
+        "view_count": Column("bigint", "Views."),
+        "favourite_count": Column("bigint", "Items made a favourite."),
+        "cart_count": Column("bigint", "Items put in the cart."),
+        "buy_count": Column("bigint", "Buys."),
+    },
+    key=("day",),
+    gathered_by=bundled_sql("results/purchase_funnel.sql"),
+)
+VIEWS = (
+    View(
+        "purchase_recommendations",
+        "Each user's ten likeliest buys in the latest scores.",
+        bundled_sql("results/purchase_recommendations.sql"),
+        {
+            "rank": "1 for the user's likeliest.",
+        },
+    ),
+    View(
+        "purchase_segments",
+        "The users in the latest scores, grouped by behaviour and likelihood to buy.",
+        bundled_sql("results/purchase_segments.sql"),
+        {
+            "behavior": "The furthest step that the user lately took on any item.",
+            "likelihood": (
+                "'likely' with a labelled row, 'possible' with at least the mean expected buys, else 'unlikely'."
+            ),
+            "user_count": "How many users the group has.",
+            "expected_buys": "The sum of their probabilities.",
+        },
+    ),
+)

@@ -1,0 +1,1 @@
+"""The built-in sources. The catalog takes the `SOURCE` of every module in this folder."""

@@ -1,0 +1,235 @@
+"""Event logs: who did what to which item, and when."""
+
+from collections.abc import Sequence
+from datetime import date
+
+from scoring.base.calendar import DAY, start_of
+from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.sqltext import Relation, is_in, literal, names, same_key, select_list
+from scoring.ingest import headers
+from scoring.ingest.spellings import is_blank
+from scoring.sources import later_dates
+from scoring.sources.roles import ITEM_ID, Role, require
+from scoring.sources.source import PointInTime, Source, Stored
+from scoring.sources.staging import Coverage, RowRules, StagedLoad
+from scoring.store.erased import USER
+from scoring.store.loads import Load, Loads, ids
+from scoring.store.warehouse import Warehouse
+
+_BEHAVIORS = {
+    "pv": "pv 1 view click page_view view_item product_view detail browse 浏览 点击",
+    "fav": "fav 2 favorite favourite like collect wishlist add_to_wishlist 收藏",
+    "cart": "cart 3 add_to_cart add_cart basket add_to_basket 加购 加购物车 加入购物车 购物车",
+    "buy": "buy 4 purchase purchased order transaction pay payment alipay 购买 支付 下单",
+}
+_TAOBAO_ORDER = ("user", "item", "category", "behavior", "time")
+_MOST_BEHAVIORS = 1_000
+_TIME = Role("""event_at event_time timestamp event_timestamp datetime time_stamp ts occurred_at created_at time
+    event_date date day 时间戳 行为时间 时间 日期""")
+_REPEATS = "raw.repeated_events"
+# A log that spans more is stored in order of time, so that a night can skip what lies before its window.
+_UNSORTED_SPAN = 14 * DAY
+
+
+class Events(Source):
+    """An event is known from the start of the next day. It counts as often as the export that has it most."""
+
+    name = "events"
+    roles = {
+        "user": Role("user_id user uid visitor_id customer_id member_id 用户id 用户编号 用户", is_text=True),
+        "item": ITEM_ID,
+        "category": Role(
+            """category_id item_category cat_id cate_id category product_category category_code
+            商品类目id 类目id 商品类别 商品类目 品类 类目 类别""",
+            is_text=True,
+        ),
+        "behavior": Role(
+            """behavior behaviour behavior_type behaviour_type event_type action_type event_name event action type
+            行为类型 行为 事件类型""",
+            is_text=True,
+        ),
+        "time": _TIME,
+    }
+    columns = {
+        **dict.fromkeys(("user_id", "item_id", "category_id", "behavior"), "varchar"),
+        "event_at": "timestamptz",
+        "load_id": "integer",
+    }
+    key = ("user_id", "item_id", "behavior", "event_at")
+    time_column = "event_at"
+    person_column, person_role = USER, "user"
+    options = ("behaviors", "planned")
+    keeps_own_columns = True
+
+    @property
+    def tables(self) -> tuple[str, ...]:
+        return "raw.events", _REPEATS
+
+    def recognises(self, header: Sequence[str]) -> bool:
+        return all(self.roles[role].matches(header) for role in ("user", "item", "behavior", "time"))
+
+    def read(self, staged: StagedLoad) -> RowRules:
+        roles, sheet = staged.roles, staged.sheet
+        if not sheet.has_header and len(sheet.header) == len(_TAOBAO_ORDER) and not roles:
+            roles.update(zip(_TAOBAO_ORDER, sheet.header, strict=True))
+            staged.notes.append(
+                f"It has no header, so its columns are taken in Taobao's order: {', '.join(_TAOBAO_ORDER)}."
+            )
+        require("events", roles, sheet.header, "user", "item", "behavior", "time")
+        behavior_cell = sheet.cell(roles["behavior"])
+        columns = {
+            "user_id": staged.identifier("user"),
+            "item_id": staged.identifier("item"),
+            "category_id": staged.identifier("category"),
+            "behavior": _behavior(staged, behavior_cell),
+            "event_at": _time(staged),
+        }
+        skips = [
+            ("user_id is null", "'no user'"),
+            (
+                f"behavior is null and not {is_blank(behavior_cell)}",
+                f"'behaviour ''' || {behavior_cell} || ''' (--behavior maps it)'",
+            ),
+        ]
+        faults = [
+            staged.unreadable("item", "item_id"),
+            staged.unreadable("behavior", "behavior"),
+            staged.unreadable("time", "event_at"),
+            staged.rounded("user"),
+            staged.rounded("item"),
+        ]
+        return RowRules(columns, faults, skips)
+
+    def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
+        coverage, zone = (
+            Coverage.of_times(staged.warehouse, rows, "event_at"),
+            staged.warehouse.workspace.settings.timezone,
+        )
+        staged.notes.append(f"Events from {coverage.first} to {coverage.last}, in {zone}.")
+        return coverage
+
+    def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
+        warehouse, repeated = staged.warehouse, 0
+        order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
+        if held := self._held_copies(staged, rows, coverage):
+            # Of an event's n copies in this file, as many as are held already are repeats; the rest are new.
+            compared = warehouse.temp_table(
+                "compared events",
+                f"""select new.*, row_number() over (partition by {", ".join(f"new.{column}" for column in self.key)})
+                    <= coalesce(held.copies, 0) as " is held"
+                from ({rows}) as new left join {held} as held on {same_key(self.key, "new", "held")}""",
+            )
+            for table, test in zip(self.tables, ('not " is held"', '" is held"'), strict=True):
+                warehouse.execute(
+                    f'insert into {table} by name select * exclude (" is held") from {compared} where {test}{order}'
+                )
+            repeated = warehouse.count(f'{compared} where " is held"')
+        else:
+            warehouse.execute(f"insert into raw.events by name {rows}{order}")
+        stored = f"(from raw.events where load_id = {staged.load_id})"
+        return Stored(repeated, later_dates.find(staged, stored, "event_at"))
+
+    def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Relation | None:
+        """A table that counts the stored `copies` of this file's events; None if there are none."""
+        warehouse, key = staged.warehouse, names(self.key)
+        if not staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY):
+            return None
+        held = warehouse.temp_table(
+            "held events",
+            f"""select {key}, count(*) as copies
+            from ({self._each_once(warehouse, staged.loads)}) semi join ({rows}) using ({key})
+            where event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}
+            group by all""",
+        )
+        return held if warehouse.count(held) else None
+
+    def _each_once(self, warehouse: Warehouse, loads: Loads) -> str:
+        """A query for every active event, as stored."""
+        is_active, key = is_in("load_id", ids(loads.active(self.name))), names(self.key)
+        # An event that a withdrawn load brought first is still held by any later load that repeated it.
+        spans = " or ".join(
+            f"(event_at >= {literal(load.data_from - DAY)} and event_at < {literal(load.data_through + 2 * DAY)})"
+            for load in loads.of(self.name)
+            if load.is_withdrawn
+            and any(
+                later.load_id > load.load_id for later in loads.touching(self.name, load.data_from, load.data_through)
+            )
+        )
+        plain = f"select * from {self.raw(warehouse)} where {is_active}"
+        if not spans:
+            return plain
+        return f"""
+            {plain} and not ({spans})
+            union all
+            select * exclude (" copies") from (
+                select *, count(*) over (partition by {key}, load_id) as " copies"
+                from ({plain} union all by name from {self.raw(warehouse, _REPEATS)} where {is_active})
+                where {spans}
+            )
+            qualify rank() over (partition by {key} order by " copies" desc, load_id) = 1"""
+
+    def loads_at(self, point: PointInTime) -> list[Load]:
+        return point.loads.touching(self.name, date.min, point.as_of - DAY)
+
+    def rows(self, point: PointInTime) -> str:
+        loads = self.loads_at(point)
+        own = later_dates.hidden(self.own_columns(point.warehouse, loads), loads, point.as_of)
+        return f"""
+            select {select_list({column: column for column in self.columns} | own)}
+            from ({self._each_once(point.warehouse, point.loads)})
+            where event_at < {literal(start_of(point.as_of, point.zone))}"""
+
+
+SOURCE = Events()
+
+
+def _time(staged: StagedLoad) -> str:
+    """The time column; where it has only a time of day, joined to the date column."""
+    sheet, column = staged.sheet, staged.roles["time"]
+    cell = sheet.cell(column)
+    first = staged.warehouse.value(
+        f"select regexp_full_match({cell}, '[0-9]+:[0-9:.]+') from {staged.sheet.cells} where {cell} is not null "
+        f"limit 1"
+    )
+    days = [other for other in _TIME.matches(sheet.header) if other != column]
+    if first and days:
+        staged.roles["day"] = days[0]
+        return f"({staged.values.moment(days[0], 'date')} + try_cast({cell} as time))::timestamptz"
+    return staged.values.moment(column)
+
+
+def _key(spelling: str) -> str:
+    return headers.key(spelling.removesuffix(".0"))
+
+
+def _behavior(staged: StagedLoad, cell: str) -> str:
+    for meaning in staged.options.behaviors.values():
+        if meaning not in (*_BEHAVIORS, "skip"):
+            raise unknown("behaviour", meaning, (*_BEHAVIORS, "skip"))
+    own = staged.remembered.get("behaviors", {}) | {
+        _key(word): meaning for word, meaning in staged.options.behaviors.items()
+    }
+    staged.learnt["behaviors"] = own
+    # Once a user maps any code, the Tianchi codes cannot be assumed for the rest.
+    has_own_codes = any(word.isdigit() for word in own)
+    usual = {
+        _key(word): meaning
+        for meaning, words in _BEHAVIORS.items()
+        for word in words.split()
+        if not (has_own_codes and word.isdigit())
+    }
+    found = staged.warehouse.column(
+        f"select distinct {cell} from {staged.sheet.cells} where {cell} is not null order by 1 limit {_MOST_BEHAVIORS}"
+    )
+    meanings = {word: (usual | own).get(_key(word)) for word in found}
+    counts_from_zero = "0" in map(_key, found) and not has_own_codes
+    if counts_from_zero or len(found) == _MOST_BEHAVIORS or not any(meanings.values()):
+        raise ScoringError(
+            f"The behaviours in '{staged.roles['behavior']}' are not known ones: "
+            f"{listed(map(repr, found)) or 'it is blank'}. Map each with --behavior VALUE=pv|fav|cart|buy."
+        )
+    cases = (
+        f"when {is_in(cell, [word for word in found if meanings[word] == behavior])} then '{behavior}'"
+        for behavior in _BEHAVIORS
+    )
+    return f"case {' '.join(cases)} end"

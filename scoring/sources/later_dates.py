@@ -1,0 +1,117 @@
+"""Dates that were filled in after their row was made, such as `paid_on`, and the columns that restate them.
+
+An export shows them as of its own day, so `known.*` keeps them blank until they have passed.
+"""
+
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from datetime import date
+
+from scoring.base.errors import listed
+from scoring.base.sqltext import Relation, literal, name
+from scoring.ingest import headers
+from scoring.sources.staging import StagedLoad
+from scoring.store.column_types import DATE_TYPES
+from scoring.store.loads import Load
+
+# Words in the name of a date that is set in advance.
+PLANNED_DATE = r"due|expir\w*|renew\w*|next|until|ends?|deadline|scheduled|planned|\w*到期\w*"
+_SAMPLE_ROWS = 50_000
+_MOST_STATES = 12
+# A pattern counts when chance would give it this seldom.
+_CHANCE = math.log(1e-6)
+_STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
+# How many rows have each value of a column.
+Counts = Counter[str | None]
+
+
+def planned(loads: Sequence[Load]) -> set[str]:
+    """The columns that any of these loads marked as known in advance."""
+    return {column for load in loads for column in load.mapping.get("planned", ())}
+
+
+def recorded(loads: Sequence[Load]) -> dict[str, set[str]]:
+    """Each later date that these loads found, with the columns that restate it."""
+    found: dict[str, set[str]] = {}
+    exempt = planned(loads)
+    for load in loads:
+        for column, restating in load.mapping.get("later_dates", {}).items():
+            if column not in exempt:
+                found.setdefault(column, set()).update(restating)
+    return found
+
+
+def hidden(columns: Mapping[str, str], loads: Sequence[Load], as_of: date) -> dict[str, str]:
+    """The columns' SQL, with each later date and whatever restates it blank until that date has passed."""
+    conditions: dict[str, list[str]] = {}
+    for later, restating in recorded(loads).items():
+        for column in (later, *sorted(restating)):
+            conditions.setdefault(column, []).append(f"try_cast({columns[later]} as date) < {literal(as_of)}")
+    return {
+        column: f"case when {' and '.join(conditions[column])} then {value} end" if column in conditions else value
+        for column, value in columns.items()
+    }
+
+
+def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[str, dict[str, list[str]]]:
+    """What a load records about its later dates, judged from its rows as stored."""
+    warehouse, earlier = staged.warehouse, staged.loads.active(staged.kind)
+    exempt = {*planned(earlier), *staged.learnt.get("planned", ())}
+    dates = [column for column, type_ in staged.own_types.items() if type_ in DATE_TYPES and column not in exempt]
+    if not dates:
+        return {}
+    others = [column for column, type_ in staged.own_types.items() if type_ not in (*DATE_TYPES, "blank")]
+    step = warehouse.count(rows) // _SAMPLE_ROWS + 1
+    sample = warehouse.temp_table("sample of rows", f"from {rows} as rows where hash(rows) % {step} = 0")
+    found, said = {}, recorded(earlier)
+    for column in dates:
+        made_on = f"{name(time_column)}::date" if time_column else literal(date.min)
+        is_later = bool(warehouse.count(f"{sample} where try_cast({name(column)} as date) > {made_on}"))
+        found[column] = _restating(staged, sample, column, others) if is_later else []
+        is_news = set(found[column]) - said.get(column, set()) or (column not in said and time_column)
+        if is_later and is_news:
+            also = f", and so {'is' if len(found[column]) == 1 else 'are'} {listed(map(repr, found[column]))}"
+            staged.notes.append(
+                f"'{column}' is blank in known.{staged.kind} until it has passed{also if found[column] else ''}. "
+                f"If it is known in advance, load with --planned {literal(column)}."
+            )
+    return {"later_dates": found}
+
+
+def _restating(staged: StagedLoad, sample: Relation, later: str, others: Sequence[str]) -> list[str]:
+    counts: dict[str, tuple[Counts, Counts]] = {column: (Counter(), Counter()) for column in others}
+    values = ", ".join(f"{name(column)}::varchar" for column in others)
+    for column, value, is_filled, count in staged.warehouse.rows(f"""
+        select *, count(*) from (
+            select unnest({literal(others)}::varchar[]), unnest([{values}]::varchar[]), {name(later)} is not null
+            from {sample}
+        ) group by all"""):
+        counts[column][is_filled][value] = count
+    return [column for column, (blank, filled) in counts.items() if restates(column, later, blank, filled)]
+
+
+def restates(column: str, later: str, blank: Counts, filled: Counts) -> bool:
+    """Whether a column gives away if a date is filled in, from its values beside blank and filled dates."""
+    if not blank or not filled:
+        return False
+    total = blank.total() + filled.total()
+    # A few rows may disagree, as when an invoice is paid in part.
+    is_apart = (blank & filled).total() <= 0.02 * min(blank.total(), filled.total())
+    is_state = len(blank | filled) <= _MOST_STATES or min(len(blank), len(filled)) == 1
+    if is_apart and is_state:
+        chance = sum((side.total() - len(side)) * math.log(side.total() / total) for side in (blank, filled))
+        if chance < _CHANCE or _is_named_alike(column, later):
+            return True
+    # Filled in along with the date, though not always, as a rating is when a ticket closes.
+    given = filled.total() - filled[None]
+    is_only_beside = set(blank) == {None} and given > 0
+    return is_only_beside and (given * math.log(filled.total() / total) < _CHANCE or _is_named_alike(column, later))
+
+
+def _is_named_alike(column: str, later: str) -> bool:
+    """Whether the name says what too few rows cannot: it is a status, or `is_paid` beside `paid_on`."""
+    own, dated = headers.words(column), set(headers.words(later)) - {"date", "time", "timestamp"}
+    stems = (os.path.commonprefix([word, other]) for word in own for other in dated)  # noqa: RUF071
+    return bool(_STATE_WORDS.intersection(own)) or any(len(stem) >= 4 for stem in stems)

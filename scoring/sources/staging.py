@@ -1,0 +1,128 @@
+"""A load that is read but not yet stored, and what a source says about its rows."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from functools import cached_property
+from typing import Any
+
+from scoring.base.sqltext import Relation, literal
+from scoring.ingest import headers
+from scoring.ingest.options import LoadOptions
+from scoring.ingest.sheet import Sheet
+from scoring.ingest.spellings import matches
+from scoring.ingest.values import Values
+from scoring.sources.roles import Role, find_roles
+from scoring.store.loads import Load, Loads
+from scoring.store.warehouse import Warehouse
+
+
+@dataclass
+class StagedLoad:
+    warehouse: Warehouse
+    # The name of its source, and that source's roles.
+    kind: str
+    declared_roles: Mapping[str, Role]
+    load_id: int
+    sheet: Sheet
+    options: LoadOptions
+    loads: Loads
+    # For a file from the inbox, the date in its name or else of its arrival.
+    file_date: date | None
+    # The other sources whose files have such a header.
+    lookalikes: Sequence[str]
+    notes: list[str] = field(default_factory=list)
+    # The type of each of the user's columns that has no role, by its stored name, once they are read.
+    own_types: dict[str, str] = field(default_factory=dict)
+    # What to remember, besides roles and types, for the next file with this header.
+    learnt: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def default_date(self) -> date:
+        """The date of rows that have none of their own and were given none."""
+        return self.file_date or self.warehouse.workspace.today()
+
+    @cached_property
+    def header_hash(self) -> str:
+        return headers.fingerprint(self.sheet.header)
+
+    @cached_property
+    def predecessor(self) -> Load | None:
+        """The last active load with the same header."""
+        same = [load for load in self.loads.active(self.kind) if load.header_hash == self.header_hash]
+        return same[-1] if same else None
+
+    @property
+    def remembered(self) -> dict[str, Any]:
+        return self.predecessor.mapping if self.predecessor else {}
+
+    @cached_property
+    def roles(self) -> dict[str, str]:
+        """The column that plays each role. A source's `read` may change it."""
+        earlier = {
+            role: column for load in self.loads.active(self.kind) for role, column in load.mapping["roles"].items()
+        }
+        used_before = earlier if self.sheet.has_header else {}
+        remembered = self.remembered.get("roles", {})
+        return find_roles(self.declared_roles, self.sheet.header, self.options.columns, remembered, used_before)
+
+    @cached_property
+    def values(self) -> Values:
+        id_columns = [self.roles.get(name, "") for name, role in self.declared_roles.items() if role.is_text]
+        return Values(self.sheet, self.options, self.remembered, id_columns)
+
+    def identifier(self, role: str) -> str:
+        """SQL for the id in the column that has this role; null if none has."""
+        return self.values.identifier(self.roles[role]) if self.roles.get(role) else "null::varchar"
+
+    def unreadable(self, role: str, value: str) -> tuple[str, str]:
+        """A fault for rows whose column in this role gave no value."""
+        column = self.roles[role]
+        return (
+            f"{value} is null",
+            f"""{literal(f"'{column}' is ")} || coalesce('unreadable: ' || {self.sheet.cell(column)}, 'blank')""",
+        )
+
+    def rounded(self, role: str) -> tuple[str, str]:
+        """A fault for ids that a spreadsheet has rounded to the likes of 1.23457E+18."""
+        cell = self.sheet.cell(self.roles[role])
+        test = f"case when contains({cell}, '+') then {matches(cell, '[0-9]([.,][0-9]+)?[eE][+][0-9]+')} else false end"
+        return test, f"'the id ' || {cell} || ' has lost digits in a spreadsheet; export it as text'"
+
+
+@dataclass(frozen=True)
+class RowRules:
+    """How a sheet's cells become rows. Expressions are SQL on the cells, and may use the names of earlier columns."""
+
+    columns: dict[str, str]
+    # (condition, reason) for bad rows, and for rows that are sound but of no use.
+    faults: Sequence[tuple[str, str]]
+    skips: Sequence[tuple[str, str]] = ()
+    # The columns that must not repeat within the file, and whether the last or the first repeat is kept.
+    unique: Sequence[str] = ()
+    keeps_last: bool = False
+    # What stands in for the cells, where the source has rearranged them.
+    cells: Relation | None = None
+    # Those of `columns` that are stored under a name of the user's: that name, and the type.
+    renamed: Mapping[str, tuple[str, str]] = field(default_factory=dict)
+    given_date: date | None = None
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """The days that a load speaks for."""
+
+    first: date
+    last: date
+    dates: Sequence[date] = ()
+    label_means: str | None = None
+    # For rows that hold on every day, such as a product list with no date.
+    is_timeless: bool = False
+
+    @classmethod
+    def of_times(cls, warehouse: Warehouse, rows: Relation, column: str) -> "Coverage":
+        # Placeholders such as 9999-12-31 would overflow arithmetic on days.
+        ((first, last),) = warehouse.rows(
+            f"select greatest(min({column})::date, '1000-01-01'), least(max({column})::date, '9000-01-01') from {rows}"
+        )
+        return cls(first, last)

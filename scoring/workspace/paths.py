@@ -1,0 +1,63 @@
+"""A workspace: the folder that holds one user's settings, warehouse and published results."""
+
+import os
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from scoring.base import calendar
+from scoring.base.errors import ScoringError
+
+if TYPE_CHECKING:
+    from scoring.workspace.settings import FixedSettings, Settings
+
+
+class Workspace:
+    """The paths in a workspace. It holds nothing open."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser().resolve()
+        self.settings_file = self.path / "scoring.toml"
+        self.jobs_folder = self.path / "jobs"
+        self.sql_folder = self.path / "sql"
+        self.inbox = self.path / "inbox"
+        self.warehouse_file = self.path / "warehouse.duckdb"
+        self.results_file = self.path / "results.duckdb"
+        self.history_folder = self.path / "history"
+        self.migration_backups = self.path / "backups"
+        self.state_folder = self.path / ".scoring"
+        self.scratch = self.state_folder / "scratch"
+        # Present from before a change to the warehouse until that change is published.
+        self.unpublished_marker = self.state_folder / "unpublished"
+
+    @classmethod
+    def open(cls, path: str | Path | None = None) -> "Workspace":
+        """The workspace at `path`, else at $SCORING_WORKSPACE, else in the current folder."""
+        workspace = cls(path or default_folder())
+        if not workspace.settings_file.is_file():
+            raise ScoringError(
+                f"{workspace.path} is not a workspace: it has no scoring.toml. "
+                "Name one with -w DIR, or make one with `scoring init DIR`."
+            )
+        return workspace
+
+    @cached_property
+    def settings(self) -> "Settings":
+        # Imported late, so that commands which only read the published copy start quickly.
+        from scoring.workspace.settings import Settings, read_toml, validated
+
+        return validated(Settings, read_toml(self.settings_file), self.settings_file)
+
+    @cached_property
+    def fixed_settings(self) -> "FixedSettings":
+        from scoring.workspace.settings import FixedSettings, read_toml, validated
+
+        return validated(FixedSettings, read_toml(self.settings_file), self.settings_file)
+
+    def today(self) -> date:
+        return calendar.today(self.fixed_settings.timezone)
+
+
+def default_folder() -> Path:
+    return Path(os.environ.get("SCORING_WORKSPACE") or ".")

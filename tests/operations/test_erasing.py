@@ -1,0 +1,74 @@
+"""Erasing a person from every table and file."""
+
+import pandas as pd
+from helpers import day, holders, run_of
+from old_schema import downgrade
+
+import scoring
+from scoring.operations import inbox
+from scoring.publishing import session
+
+
+def test_erasure_reaches_every_byte_and_later_loads(scored, customers, events, tmp_path, monkeypatch):
+    monkeypatch.setattr(inbox, "PAUSE_SECONDS", 0)
+    customer, user = (
+        scored.value("select min(customer_id) from churn_scores"),
+        scored.value("select min(user_id) from purchase_scores"),
+    )
+    referred = customers.assign(referrer=[customer] * 9 + [""] * 1191)
+    scored.load("customers", referred.to_csv(index=False) + f"{customer},cut\n", date=day(1))
+    scored.load("events", events.iloc[::2])
+    (scored.path / "sql/checks/churn/quote.sql").write_text("select min(customer_id) from scores")
+    assert customer in scored.fails("churn", day(1))
+    for folder in ("loaded/customers", "refused/events"):
+        (scored.path / "inbox" / folder).mkdir(parents=True)
+    referred.to_excel(scored.path / "inbox/loaded/customers/a.xlsx", index=False)
+    referred.to_csv(scored.path / "inbox/loaded/customers/b.csv", index=False, sep=";", encoding="utf-16")
+    events.astype(str).to_json(scored.path / "inbox/refused/events/c.jsonl.gz", orient="records", lines=True)
+    downgrade(scored.path)
+    backup = scoring.backup(scored.workspace, tmp_path / "backup")
+    scoring.export(scored.workspace, "churn", scored.path / "mine.csv")
+    others = {
+        sql: scored.rows(sql)
+        for sql in (
+            f"from churn_scores_history where customer_id <> '{customer}' order by all",
+            f"from raw.events where user_id <> '{user}' order by all",
+        )
+    }
+
+    erasure = scoring.erase(scored.workspace, [customer], [user])
+    assert (erasure.backups, erasure.files_left) == ([backup], [scored.path / "mine.csv"])
+    (scored.path / "mine.csv").unlink()
+    assert holders(scored, customer) == []
+    assert (
+        scored.count(f"purchase_scores_history where user_id = '{user}'")
+        + scored.count(f"raw.repeated_events where user_id = '{user}'")
+        == 0
+    )
+    assert scored.frame(f"from raw.events where user_id = '{user}'", "backups/schema_0001.duckdb").empty
+    assert {sql: scored.rows(sql) for sql in others} == others
+    kept = {
+        file.name: len(pd.read_csv(file, sep=None, engine="python")) for file in (scored.path / "inbox").rglob("*.*")
+    }
+    assert kept == {"a.xlsx.csv": 1199, "b.csv": 1199, "c.jsonl.gz.csv": (events.user_id != int(user)).sum()}
+    assert scored.column("select subject from actions where action = 'erase'") == ["1 customer and 1 user"]
+
+    replayed = scoring.replay(scored.workspace, run_of(scored, "churn"))
+    assert replayed.is_identical
+    assert "can no longer be compared" in replayed.notes[0]
+    assert "erased after this run" in " ".join(scoring.replay(scored.workspace, run_of(scored, "purchase")).notes)
+
+    (scored.path / f"inbox/customers/{day(2)}.csv").write_text(referred.to_csv(index=False) + f"{customer},cut\n")
+    with session.writing(scored.workspace, "test") as warehouse:
+        assert inbox.load_inbox(warehouse).loaded[0].row_count == 1199
+    assert holders(scored, customer) == []
+
+
+def test_a_short_id_takes_no_one_elses_rows(ws):
+    text = "7,1,1,pv,1511546400\n1,7,7,pv,1511546400\n17,2,2,pv,1511546400\n"
+    (ws.path / "inbox/loaded/events").mkdir(parents=True)
+    (file := ws.path / "inbox/loaded/events/log.csv").write_text(text)
+    ws.load("events", file)
+    scoring.erase(ws.workspace, users=["7"])
+    assert ws.rows("select user_id, item_id from raw.events order by 1") == [("1", "7"), ("17", "2")]
+    assert file.read_text() == text.partition("\n")[2]

@@ -1,0 +1,31 @@
+"""Backups and pruning."""
+
+import shutil
+
+import pytest
+from helpers import DAY, day
+
+import scoring
+
+
+def test_a_backup_restores_and_runs(scored, tmp_path):
+    before = scored.rows("from purchase_scores_history order by all")
+    copy = scoring.backup(scored.workspace, tmp_path / "copy")
+    with pytest.raises(scoring.ScoringError, match="already exists"):
+        scoring.backup(scored.workspace, copy)
+    shutil.rmtree(scored.path)
+    shutil.copytree(copy, scored.path)
+    scored.run("purchase", day(1))
+    assert scored.rows(f"from purchase_scores_history where as_of <= '{DAY}' order by all") == before
+
+
+def test_prune_shows_first_and_keeps_audit_rows_and_latest_scores(scored):
+    latest, runs = scored.rows("from churn_scores order by all"), scored.count("runs")
+    assert "Nothing was dropped" in scored.cli("prune", "--retention-days", 30)
+    assert scored.count("churn_scores_history") == 2 * len(latest)
+    scored.cli("prune", "--retention-days", 30, "--yes")
+    assert scored.rows("select * exclude (is_current) from churn_scores_history order by all") == latest
+    assert (scored.count("runs"), len(list(scored.path.rglob("*.parquet")))) == (runs, 3)
+    with pytest.raises(scoring.ScoringError, match="can no longer be compared"):
+        scoring.replay(scored.workspace, 1)
+    scored.run("churn", day(-1), expect="unchanged")
