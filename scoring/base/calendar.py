@@ -27,16 +27,18 @@ def days(first: date, last: date) -> list[date]:
 
 
 def month_number(day: date) -> int:
+    """The day's month as a count of months since year 0, so that months can be added and subtracted."""
     return day.year * 12 + day.month - 1
 
 
 def month_end(number: int) -> date:
+    """The last day of the month with this `month_number`."""
     year, month = divmod(number + 1, 12)
     return date(year, month + 1, 1) - DAY
 
 
 def ranges(some_days: Iterable[date]) -> list[str]:
-    """Consecutive days joined, as in '2025-01-01 to 2025-01-04'."""
+    """The days as texts, with consecutive ones joined, as in '2025-01-01 to 2025-01-04'."""
     spans: list[list[date]] = []
     for day in sorted(some_days):
         if spans and day - spans[-1][1] == DAY:

@@ -9,7 +9,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
-    """Text for a CSV file, which a spreadsheet will not run as a formula."""
+    """The text for a CSV cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
     return f"'{text}" if re.search(FORMULA_PATTERN, text, re.DOTALL) else text
 
 

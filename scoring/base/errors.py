@@ -22,7 +22,7 @@ def unknown(what: str, given: str, known: Iterable[str]) -> ScoringError:
 
 
 def listed(items: Iterable[object], last: str = "and", most: int = 8) -> str:
-    """'a, b and c', cut short after `most` items."""
+    """The items as 'a, b and c', cut short after `most` of them."""
     words = [str(item) for item in items]
     if len(words) > most:
         words = [*words[:most], f"{len(words) - most:,} more"]
@@ -30,11 +30,12 @@ def listed(items: Iterable[object], last: str = "and", most: int = 8) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """The number with its noun, as in '1 day' or '1,200 days'."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def is_interruption(error: BaseException) -> bool:
-    """DuckDB turns Ctrl-C during a query into an ordinary error."""
+    """Whether the error is Ctrl-C during a query, which DuckDB raises as an ordinary error."""
     return not isinstance(error, ScoringError) and bool(re.search("(?i)query interrupted|^INTERRUPT Error", str(error)))
 
 

@@ -14,7 +14,7 @@ _LINE_SECONDS = 30
 
 @contextmanager
 def _log_lines(title: str, total: int | None) -> Iterator[Advance]:
-    """With no terminal, work that takes long says so in a line now and then."""
+    """A stand-in for a progress bar that logs a line now and then, for when there is no terminal."""
     done, has_ended = 0, threading.Event()
 
     def advance() -> None:
@@ -37,6 +37,7 @@ bar: Callable[[str, int | None], AbstractContextManager[Advance]] = _log_lines
 
 
 def track(items: Sequence[Item], title: str) -> Iterator[Item]:
+    """The items one by one, with progress shown as they are taken."""
     with bar(title, len(items)) as advance:
         for item in items:
             yield item
@@ -44,5 +45,5 @@ def track(items: Sequence[Item], title: str) -> Iterator[Item]:
 
 
 def working(title: str) -> AbstractContextManager[Advance]:
-    """Show that work of unknown length is going on."""
+    """A context manager that shows that work of unknown length is going on."""
     return bar(title, None)

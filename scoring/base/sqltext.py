@@ -10,6 +10,7 @@ Relation = str
 
 
 def name(identifier: str) -> str:
+    """The identifier, quoted for SQL."""
     return '"' + identifier.replace('"', '""') + '"'
 
 
@@ -23,11 +24,12 @@ def select_list(columns: Mapping[str, str]) -> str:
 
 
 def qualified(table: str) -> str:
+    """A `schema.table` name with each part quoted."""
     return ".".join(map(name, table.split(".", 1)))
 
 
 def literal(value: object) -> str:
-    """For statements that take no parameters, such as views and COPY."""
+    """The value as a SQL literal, for statements that take no parameters, such as views and COPY."""
     match value:
         case None:
             return "null"
@@ -68,20 +70,24 @@ def with_inputs(sql: str, **relations: Relation) -> str:
 
 
 def file_path(path: Path) -> str:
-    """A path for DuckDB's readers, which would take brackets, stars and question marks as a pattern."""
+    """The path as a SQL literal for DuckDB's readers.
+
+    Brackets, stars and question marks are escaped, since the readers would take them as a pattern.
+    """
     return literal(glob.escape(str(path)))
 
 
 def parquet(*paths: Path) -> str:
+    """SQL that reads these Parquet files as one relation."""
     # A folder named like `a=b` must not become a column.
     return f"read_parquet([{', '.join(map(file_path, paths))}], hive_partitioning = false)"
 
 
 def stable_hash(expression: str) -> str:
-    """A 32-bit hash of text that, unlike DuckDB's `hash`, is the same in every release."""
+    """SQL for a 32-bit hash of text. Unlike DuckDB's `hash`, it is the same in every release."""
     return f"(md5_number_lower({expression}) & 4294967295)::uinteger"
 
 
 def stable_share(expression: str, salt: str) -> str:
-    """A repeatable draw between 0 and 1 for each text."""
+    """SQL for a number between 0 and 1 that looks random but is always the same for a given text and salt."""
     return f"({stable_hash(f'{literal(salt)} || {expression}')} / 4294967296)"

@@ -21,7 +21,10 @@ class Additive:
 
     @classmethod
     def fit(cls, rows: Rows, is_rate: Sequence[bool]) -> "Additive":
-        """A column that `is_rate` holds a category's log-odds already, and gets a straight line."""
+        """The model fitted to these rows.
+
+        A column marked in `is_rate` already holds a category's log-odds, so it gets a straight line.
+        """
         all_knots, parts = [], []
         for column, straight in zip(rows.x.T, is_rate, strict=True):
             is_blank = np.isnan(column)
@@ -48,5 +51,6 @@ class Additive:
         return cls(curves, intercept)
 
     def term(self, column: Array, position: int) -> Array:
+        """What the input at `position` adds to the log-odds, for each value in `column`."""
         curve = self.curves[position]
         return np.where(np.isnan(column), curve["blank"], np.interp(column, curve["knots"], curve["values"]))

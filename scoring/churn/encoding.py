@@ -21,7 +21,7 @@ def slots(column: Array, size: int) -> Array:
 
 
 class Standardised:
-    """Gaps filled with 0, categories one-hot, and every column standardised."""
+    """A transform that fills blanks with 0, one-hot encodes categories and standardises every column."""
 
     def __init__(self, x: Array, sizes: Sequence[int], most_levels: int) -> None:
         self.widths = [max(1, min(size, most_levels)) for size in sizes]
@@ -57,6 +57,7 @@ class Components:
 
     @classmethod
     def of(cls, standardised: Standardised, sizes: Sequence[int], vectors: Array) -> "Components":
+        """The projection onto `vectors`, with the standardisation folded into its tables."""
         slopes = (vectors / standardised.scale).T
         tables, start = [], 0
         for size, width in zip(sizes, standardised.widths, strict=True):
@@ -75,9 +76,11 @@ class Components:
         return int(self.tables[0].shape[1])
 
     def leading(self, count: int) -> "Components":
+        """The first `count` components."""
         return Components(self.sizes, [table[:, :count] for table in self.tables])
 
     def term(self, x: Array, position: int) -> Array:
+        """What the input at `position` adds to each component, for each row."""
         table, size, column = self.tables[position], self.sizes[position], x[:, position]
         return table.take(slots(column, size), axis=0) if size else table[0] + np.nan_to_num(column)[:, None] * table[1]
 
@@ -88,7 +91,10 @@ class Components:
         return total
 
     def shared_out(self, x: Array, contributions: Array) -> Array:
-        """Each component's contribution, split among the inputs that moved the component the way it went."""
+        """The components' contributions as contributions of the inputs.
+
+        Each is split among the inputs that moved the component in the direction it went.
+        """
         direction = np.sign(self.project(x))
 
         def push(position: int) -> Array:

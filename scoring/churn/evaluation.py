@@ -25,6 +25,7 @@ _SHOWN_COMPONENTS = 20
 
 
 def compare(examples: Examples, threads: int) -> list[Table]:
+    """Tables of each method's figures on held-out rows, and of the components' contribution rates."""
     later = examples.later()
     is_test = later if later is not None else _two_in_five(examples.rows.y)
     train, test = examples[~is_test], examples[is_test]
@@ -66,10 +67,12 @@ def compare(examples: Examples, threads: int) -> list[Table]:
 
 
 def _two_in_five(y: Array) -> Array:
+    """A mask that picks two in every five rows of each class."""
     return np.asarray(np.where(y, np.cumsum(y), np.cumsum(~y)) % 5 >= 3)
 
 
 def _baseline(estimator: Any, train: Examples, test: Examples) -> tuple[Array, float]:
+    """The estimator's probabilities for the test rows, and a threshold tuned on training rows."""
     standardised, y = Standardised(train.rows.x, train.sizes, _MOST_LEVELS), train.rows.y
     x, held = standardised.transform(train.rows.x), _two_in_five(y)
     threshold = best_threshold(
@@ -79,10 +82,12 @@ def _baseline(estimator: Any, train: Examples, test: Examples) -> tuple[Array, f
 
 
 def cumulative(eigenvalues: Sequence[float]) -> Array:
+    """The running share of the eigenvalues' total."""
     return np.asarray(np.cumsum(eigenvalues) / max(sum(eigenvalues), 1e-12))
 
 
 def contribution_rates(spectra: Json) -> Table:
+    """A table of the leading eigenvalues and their cumulative shares, for PCA and MIPCA."""
     shares = {name: cumulative(spectra[name]) for name in ("pca", "mipca")}
     rows = [
         {"component": number + 1}

@@ -36,6 +36,10 @@ class TrainingSet:
 
 
 def training_set(context: ChurnContext) -> TrainingSet:
+    """The labelled rows known on the as-of day, and the inputs chosen from their columns.
+
+    Labels come from ended windows, or from labelled extracts if the windows have too few.
+    """
     warehouse, settings = context.warehouse, context.settings
     ended = windows.training_windows(context.loads, context.as_of, settings.outcome_horizon)
     extracts = list(windows.training_extracts(context.loads, context.as_of))
@@ -71,6 +75,7 @@ def training_set(context: ChurnContext) -> TrainingSet:
 
 
 def _no_labels(context: ChurnContext) -> str:
+    """The message that says why there are no labels to learn from."""
     has_labels = any(load.label_means for load in context.loads.active("customers")) or context.loads.active("outcomes")
     if not has_labels:
         return (
@@ -88,6 +93,7 @@ def _no_labels(context: ChurnContext) -> str:
 
 
 def _class_counts(context: ChurnContext, table: str) -> tuple[int, int]:
+    """The numbers of leavers and of stayers."""
     return context.warehouse.count(f"{table} where {_LABEL}"), context.warehouse.count(f"{table} where not {_LABEL}")
 
 
@@ -155,7 +161,8 @@ def _left_out(context: ChurnContext, rows: Relation, y: Array, period: Array, ha
         source = column.removesuffix("_change") if column not in loaded else column
         if column in left_out or column in included or "[" in types[column]:
             continue
-        # A change goes, unannounced, with its column; and in extracts a leaver's change would be the leaving itself.
+        # A `_change` column is left out, with no note, when its own column is. With extracts it always is, since
+        # a leaver's change would be the leaving itself.
         if source != column and (source in left_out or not has_windows):
             left_out[column] = ""
         else:

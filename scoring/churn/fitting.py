@@ -39,7 +39,10 @@ class Examples:
         return Examples(self.rows[chosen], self.sizes, self.hashes[chosen], self.period[chosen])
 
     def later(self) -> Array | None:
-        """The rows of the last quarter of the dates, if they and the earlier ones both have leavers and stayers."""
+        """A mask of the rows in the last quarter of the dates, to validate on.
+
+        None if they or the earlier rows have too few leavers or stayers.
+        """
         periods = np.unique(self.period)
         is_later = self.period >= periods[-max(1, len(periods) // 4)]
         counts = [(side & (self.rows.y == label)).sum() for side in (is_later, ~is_later) for label in (True, False)]
@@ -48,6 +51,8 @@ class Examples:
 
 @dataclass(frozen=True)
 class Choice:
+    """Settings that the search tries, with the rounds and held-out loss that it found for them."""
+
     depth: int
     components: int
     rounds: int = 0
@@ -66,6 +71,7 @@ class Fitted:
 
 
 def fit(examples: Examples, method: str, threads: int) -> Fitted:
+    """The calibrated model, with the settings chosen for it and its predictions on held-out rows."""
     rows, later = examples.rows, examples.later()
     held_out = [examples.hashes % FOLDS == fold for fold in range(FOLDS)] + [np.zeros(len(rows), dtype=bool)]
     # A fold that holds every leaver could not be left out.
@@ -84,7 +90,7 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
 
     def fit_member(number: int) -> Member:
         own = prepared[number].with_components(choice.components)
-        # More rows bear more rounds.
+        # The member fitted on all rows has more data than a fold's, so it gets more rounds.
         rounds = choice.rounds if method == "paper" or number != FOLDS else round(1.15 * choice.rounds)
         trees = Trees.fit(own.rows, PAPER_TREES if method == "paper" else _TREES[choice.depth], rounds)
         return Member(own.columns, trees, own.additive)
@@ -106,7 +112,10 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
 
 
 def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
-    """The depth first, then the number of components, each with its best number of rounds."""
+    """The settings with the least held-out loss.
+
+    The depth is chosen first, then the number of components, each with its best number of rounds.
+    """
 
     def attempt(task: tuple[Choice, tuple[Prepared, Rows]]) -> tuple[int, float]:
         choice, (prepared, held_out) = task

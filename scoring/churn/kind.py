@@ -204,6 +204,7 @@ def _contributions(context: ChurnContext, artifact: Json, rows: Relation) -> Any
 
 
 def _inputs_present(context: ChurnContext, artifact: Json, snapshot: date) -> Check:
+    """A check that the snapshot has each of the model's inputs that comes from a loaded column."""
     snapshots = context.loads.by_date("customers", context.as_of)
     tonight, ever = own_columns(snapshots[snapshot]), own_columns(load for part in snapshots.values() for load in part)
     missing = [
@@ -223,7 +224,10 @@ def _inputs_present(context: ChurnContext, artifact: Json, snapshot: date) -> Ch
 
 
 def _campaign_effect(context: ChurnContext, rows: str) -> dict[str, float]:
-    """Churn among the labelled customers who could be contacted, beside that in the control group."""
+    """Churn rates of the labelled customers outside and inside the control group, and their difference.
+
+    Empty unless both groups have customers.
+    """
     groups = {
         is_holdout: (rate, count)
         for is_holdout, rate, count in context.warehouse.rows(

@@ -15,11 +15,12 @@ CUSTOMER_HASH = stable_hash("customer_id")
 
 
 def snapshot_dates(context: ChurnContext) -> list[date]:
+    """The dates of the customer snapshots up to the as-of day, oldest first."""
     return list(context.loads.by_date("customers", context.as_of))
 
 
 def outcomes_since(context: ChurnContext, day: date) -> Relation:
-    """The known outcomes from a day on, which spares reading years of older ones."""
+    """The known outcomes from a day on. Starting there spares reading years of older ones."""
     return f"({OUTCOMES.rows(context, day)})"
 
 
@@ -54,9 +55,10 @@ def window_labels(context: ChurnContext, window: Window) -> Relation:
 
 
 def campaign_weights(context: ChurnContext, window: Window) -> str:
-    """A query for `customer_id` and `weight` that keeps a campaign from misleading the next model.
+    """A query for the `customer_id` and training `weight` of those whom a campaign targeted in the window.
 
-    Contacted customers may have stayed because of it, so they count for nothing, and the control group stands in.
+    Contacted customers may have stayed because of it, so they weigh 0, and the control group is weighted up to stand in
+    for them.
     """
     shares = dict(
         context.warehouse.rows(

@@ -17,7 +17,7 @@ _FEWEST_ROWS = 5
 
 
 def why_leaky(name: str, values: pd.Series, y: Array, period: Array) -> str | None:
-    """Why a column should not be an input, if it should not."""
+    """The reason that a column should not be an input, or None if it may be one."""
     is_blank = values.isna().to_numpy()
     if is_blank.all():
         return None

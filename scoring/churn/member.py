@@ -35,6 +35,7 @@ class Columns:
         return [position for position, size in enumerate(self.sizes) if size > _FEW_LEVELS]
 
     def transform(self, x: Array) -> Array:
+        """The trees' columns for a matrix of inputs."""
         if self.log_odds is None:
             return self.components.project(x).astype(np.float32)
         large, width = self.large_categories, len(self.sizes)
@@ -67,6 +68,7 @@ def _ratios(x: Array, pairs: Sequence[tuple[int, int]]) -> Array:
 
 
 def _log_odds(rows: Rows, position: int, size: int) -> Array:
+    """The log-odds of leaving for each level of a category, drawn toward the overall rate."""
     slot, overall = slots(rows.x[:, position], size), np.average(rows.y, weights=rows.weight).clip(1e-4, 1 - 1e-4)
     left, total = (np.bincount(slot, weights, size + 1) for weights in (rows.weight * rows.y, rows.weight))
     rate = (left + _PRIOR_ROWS * overall) / (total + _PRIOR_ROWS)
@@ -104,13 +106,17 @@ class Prepared:
         return cls(Columns(sizes, log_odds, ratios, components), rows.with_x(x), additive, spectra)
 
     def with_components(self, count: int) -> "Prepared":
+        """A copy that keeps only the first `count` components."""
         dropped = max(0, self.columns.components.count - count)
         columns = replace(self.columns, components=self.columns.components.leading(count))
         return replace(self, columns=columns, rows=self.rows.with_x(self.rows.x[:, : self.rows.x.shape[1] - dropped]))
 
 
 def _useful_ratios(rows: Rows, sizes: Sequence[int]) -> list[tuple[int, int]]:
-    """Ratios of the strongest amounts, such as minutes per call, which trees can only approximate."""
+    """The pairs of inputs whose ratio is worth a column, such as minutes per call.
+
+    Trees can only approximate a ratio by themselves. The pairs are drawn from the strongest amounts.
+    """
     sample = rows[np.arange(0, len(rows), len(rows) // _SCREENING_ROWS + 1)]
     amounts = [
         position
@@ -127,6 +133,8 @@ def _useful_ratios(rows: Rows, sizes: Sequence[int]) -> list[tuple[int, int]]:
 
 @dataclass(frozen=True)
 class Member:
+    """The trees and the additive model fitted on one set of rows: all of them, or all but one fold."""
+
     columns: Columns
     trees: Trees
     additive: Additive | None
@@ -152,6 +160,7 @@ class Member:
         return np.column_stack([self.trees.margin(self.columns.transform(x)), margin])
 
     def contributions(self, x: Array, blend: Sequence[float]) -> Array:
+        """What each input adds to the blended log-odds of each row."""
         total = blend[0] * self.columns.to_inputs(x, self.trees.contributions(self.columns.transform(x)))
         if self.additive:
             total += blend[1] * np.column_stack(

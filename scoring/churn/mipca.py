@@ -71,7 +71,10 @@ def _binned(column: Array, bins: int) -> Array:
 
 
 def _mutual_information(columns: list[Array]) -> Array:
-    """All pairs at once: the product of the bins' indicator matrix with itself holds every joint count."""
+    """The matrix of mutual information between every pair of binned columns.
+
+    The product of the bins' indicator matrix with itself gives all the joint counts at once.
+    """
     sizes = np.array([codes.max() + 1 for codes in columns])
     starts = np.cumsum(sizes) - sizes
     cells = np.column_stack(columns) + starts

@@ -34,6 +34,7 @@ class ChurnModel:
                 yield member, rows
 
     def probability(self, x: Array, hashes: Array) -> Array:
+        """Each row's probability of leaving. `hashes` are those of the customers' ids."""
         margins = np.empty((len(x), 2))
         for member, rows in self._by_member(hashes):
             margins[rows] = member.margins(x.T.take(rows, axis=1).T)

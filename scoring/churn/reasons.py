@@ -16,6 +16,7 @@ _REASONS_EACH = 3
 def reasons_table(
     customers: Sequence[str], values: Sequence[Sequence[Any]], x: Array, contributions: Array, artifact: Json
 ) -> Any:
+    """An Arrow table of `customer_id`, `reasons` and `main_reason`, from each row's largest contributions."""
     inputs = [Input(**saved) for saved in artifact["inputs"]]
     reasons, main_reasons = [], []
     for row in range(len(customers)):
@@ -38,7 +39,7 @@ def _fact(name: str, value: object) -> str:
 
 
 def _group(input_: Input, value: object, number: float, median: float | None) -> str:
-    """A reason that many customers can share. An amount is only high or low."""
+    """A reason worded so that many customers can share it: an amount is only high or low."""
     if value is None or median is None:
         return _fact(input_.name, value)
     words = ("long ago", "recent") if input_.type == "age" else ("high", "low")
@@ -46,7 +47,7 @@ def _group(input_: Input, value: object, number: float, median: float | None) ->
 
 
 def medians(x: Array, inputs: Sequence[Input]) -> list[float | None]:
-    """For each amount, what divides high from low; None for inputs with few values."""
+    """Each input's median, which divides high from low; None for a category or an input with few values."""
     return [
         float(np.nanmedian(column)) if not input_.size and len(np.unique(column)) > 4 else None
         for column, input_ in zip(x.T, inputs, strict=True)

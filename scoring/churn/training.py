@@ -20,6 +20,7 @@ _IMPORTANCE_ROWS = 500
 
 
 def train(context: ChurnContext, live: Model | None) -> Trained:
+    """A newly trained model with its validation figures and, if it is worse than `live`, the reason."""
     data = training_set(context)
     examples, rows = data.examples, data.examples.rows
     fitted = fitting.fit(examples, context.settings.method, context.threads)
@@ -56,9 +57,10 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
 
 
 def _why_worse(context: ChurnContext, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
-    """Compare on validation rows dated after the live model's training rows.
+    """The reason that the new model is worse than the live one, or None if it is not shown to be.
 
-    It scores its own customers out of fold.
+    They are compared on validation rows dated after the live model's training rows. The live model scores the customers
+    that it was trained on out of fold.
     """
     if live.artifact["has_windows"] != data.has_windows:
         return None

@@ -22,6 +22,7 @@ class Window:
 
 
 def ended_windows(loads: Loads, as_of: date, horizon: Horizon) -> dict[date, Window]:
+    """The windows whose outcomes are known on the as-of day, by snapshot date."""
     snapshots = loads.by_date("customers", as_of)
     extracts = labelled_extracts(loads, as_of)
     covered = _coverage(loads.active("outcomes"))
@@ -52,16 +53,21 @@ def training_windows(loads: Loads, as_of: date, horizon: Horizon) -> list[Window
 
 
 def labelled_extracts(loads: Loads, as_of: date) -> dict[date, list[Load]]:
+    """The loads of each snapshot whose label says who had already left, by date."""
     snapshots = loads.by_date("customers", as_of)
     return {day: own for day, own in snapshots.items() if any(load.label_means == "left" for load in own)}
 
 
 def training_extracts(loads: Loads, as_of: date) -> dict[date, list[Load]]:
+    """The newest of the labelled extracts, as many as training uses."""
     return dict(list(labelled_extracts(loads, as_of).items())[-_MOST_DATES:])
 
 
 def _coverage(files: Sequence[Load]) -> list[tuple[date, date]]:
-    """Files for the same or consecutive months also cover the days between them."""
+    """The spans of days that outcome files cover, each as its first and last day.
+
+    Files for the same or consecutive months also cover the days between them.
+    """
     spans: list[tuple[date, date]] = []
     for first, last in sorted((file.data_from, file.data_through) for file in files):
         if spans and month_number(first) <= month_number(spans[-1][1]) + 1:

@@ -27,6 +27,8 @@ _CLUSTER_PARTITION_ROWS = 500_000
 
 @dataclass(frozen=True)
 class Plan:
+    """What a job kind asks to have scored: the model, the rows, and the columns to keep."""
+
     # Has `from_json`, whose result has `probability(x, *arguments)`.
     model_type: Any
     artifact: Json
@@ -49,6 +51,7 @@ class Predicted:
 
 
 def score(context: JobContext[Any], plan: Plan) -> Predicted:
+    """The probability of each of the plan's rows, with histograms for the drift checks."""
     warehouse, kind, settings = context.warehouse, context.job.kind, context.warehouse.workspace.settings
     defined = features.define(context)
     for shared, table in plan.shared.items():
@@ -100,7 +103,10 @@ def _local_workers(settings: Settings) -> tuple[int, int]:
 
 
 def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int) -> tuple[dict[Path, Files], Files]:
-    """Files of what the feature SQL reads: each partition's own, by the file for its scores, and the common ones."""
+    """The files written for the feature SQL to read: each partition's own, and the common ones.
+
+    A partition's files are keyed by the path that its scores will be written to.
+    """
     warehouse, kind = context.warehouse, context.job.kind
     common = {
         f"shared.{shared}": features.shared_file(context, shared)

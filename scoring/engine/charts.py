@@ -47,7 +47,7 @@ Chart = Lines | Bars
 
 @dataclass(frozen=True)
 class Section:
-    """The figure and claim are read as one sentence on the first screen."""
+    """A job's part of the report. `figure` and `claim` are read as one sentence on the first screen."""
 
     figure: str
     claim: str

@@ -33,7 +33,10 @@ _CURVES = {
 def artifact(
     model: Json, model_inputs: Sequence[inputs.Input], usual: Array, contributions: Array, validation: Predictions
 ) -> Json:
-    """`usual` has inputs and, last, scores like those that a night should see."""
+    """What is stored for a classifier: the model, its inputs, drift reference, importances and curves.
+
+    `usual` is the reference for drift: rows like those that a run should see, with the score as the last column.
+    """
     sizes = np.abs(contributions).mean(axis=0)
     return {
         "model": model,
@@ -47,6 +50,7 @@ def artifact(
 
 
 def validation(predictions: Predictions, threshold: float) -> Json:
+    """The figures stored with a model, with the counts of rows and positives and the threshold."""
     counts = {"row_count": len(predictions.y), "positive_count": int(predictions.y.sum())}
     return figures.figures(predictions) | counts | {"threshold": threshold}
 
@@ -58,9 +62,10 @@ def input_checks(
     may_be_blank: Sequence[str] = (),
     may_drift: tuple[str, ...] = (),
 ) -> tuple[list[Check], list[Metric]]:
-    """Fail on inputs that have turned mostly blank; warn of drift.
+    """The checks on blank inputs and on drift, and the metrics behind them.
 
-    An input that was mostly blank last night too was accepted then, and has not turned.
+    An input that has turned mostly blank fails its check; drift only warns. One that was mostly blank in the previous
+    run too was accepted then, and does not count as turned.
     """
     input_names = [each["name"] for each in saved["inputs"]]
     then, now = [reference["counts"] for reference in saved["reference"]], histograms.tolist()
@@ -91,7 +96,10 @@ def input_checks(
 
 
 def realised(database: Database, rows: str) -> dict[str, float]:
-    """Figures for a query with `probability`, `label` and `y`. Near-equal probabilities are pooled, to bound memory."""
+    """The `realised_` figures for a query with `probability`, `label` and `y`; empty if it has no rows.
+
+    Near-equal probabilities are pooled, to bound memory.
+    """
     pooled = database.arrow(f"""
         select round(ln(probability / (1 - probability)), 4) as step, label, y, count(*)::double from ({rows})
         group by all order by all""")
@@ -138,6 +146,7 @@ def contributions(
 
 
 def explanation(explained: Explained, saved: Json) -> Table:
+    """A table of the first explained row's inputs, largest contribution first."""
     if not explained.keys:
         return Table([], [], "Inputs", "The rows behind this score are no longer stored.")
     rows = [

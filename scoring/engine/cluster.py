@@ -26,6 +26,7 @@ _ADVICE = "Start it, or remove dask_scheduler from scoring.toml to score on this
 
 @contextmanager
 def connected(address: str) -> Iterator[Any]:
+    """A client of the Dask scheduler, once it has a worker. Losing the cluster raises `TransientError`."""
     try:
         import distributed
     except ImportError:
@@ -73,7 +74,10 @@ def _contents(files: Files) -> dict[str, bytes]:
 
 
 def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
-    """Score one partition, on a worker that shares no disk with the warehouse."""
+    """One partition's scores as compressed Parquet, and its histograms.
+
+    This runs on a worker, which shares no disk with the warehouse.
+    """
     if version != VERSION:
         raise ScoringError(
             f"A Dask worker has batch-scoring {VERSION} and this machine {version}. Install the same on both."
@@ -89,9 +93,10 @@ def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str
 
 
 def score_partitions(client: Any, task: Task, partitions: Mapping[Path, Files], common: Files) -> list[Array]:
-    """Write each partition's scores to the file that it is listed by, once, with only a few in flight.
+    """Each partition's histograms, after writing its scores to the path that it is keyed by.
 
-    Data travels inside tasks and is not scattered, so the scheduler can redo whatever a dead worker held.
+    Only a few partitions are in flight at once. Data travels inside tasks and is not scattered, so the scheduler can
+    redo whatever a dead worker held.
     """
     waiting, pending, histograms = deque(partitions.values()), deque[Any](), []
     with warnings.catch_warnings():

@@ -23,7 +23,10 @@ class DecisionSettings(JobSettings):
         return self
 
     def require_for(self, rule: str, *keys: str) -> None:
-        """These settings go with that rule. Given without it they would silently do nothing."""
+        """Raise unless these settings are given with that label rule, and only with it.
+
+        Under another rule they would silently do nothing.
+        """
         for key in keys:
             if self.label_rule == rule and getattr(self, key) is None:
                 raise ValueError(f'label_rule = "{rule}" needs {key}.')

@@ -47,16 +47,18 @@ class Input:
         return len(self.levels) + 1 if self.type == "category" else 0
 
     def value_sql(self, available: Collection[str] | None = None) -> str:
+        """SQL for the input's raw value, which is null if its column is not among those available."""
         if available is not None and self.column not in available:
             return "null::varchar"
         return f"{name(self.column)}[{self.position}]" if self.type == "item" else name(self.column)
 
     def shown_sql(self, available: Collection[str]) -> str:
-        """The value as the user's file would have it."""
+        """SQL for the value as the user's file would have it."""
         value = self.value_sql(available)
         return converted(f"try_cast({value} as boolean)", "BOOLEAN", "VARCHAR") if self.type == "flag" else value
 
     def number_sql(self, available: Collection[str] | None = None) -> str:
+        """SQL for the value as the number that the model gets."""
         value = self.value_sql(available)
         match self.type:
             case "flag":
@@ -76,7 +78,7 @@ def from_json(saved: Sequence[Json]) -> list[Input]:
 
 
 def discover(database: Database, table: str, skip: Collection[str], ages_at: str | None) -> list[Input]:
-    """An input for each column that varies, in order of name, so that a file's order is no matter."""
+    """An input for each column that varies. They are sorted by name, so a file's column order has no effect."""
     found = []
     for column, type_ in sorted(database.types(table).items(), key=lambda item: item[0].casefold()):
         if column not in skip and not column.startswith(" "):
@@ -122,17 +124,21 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
 
 
 def select_list(inputs: Sequence[Input], available: Collection[str] | None = None) -> str:
-    """An input that is not among the available columns is blank."""
+    """A SQL select list of the inputs as numbers. One whose column is not available is null."""
     return ", ".join(f'{each.number_sql(available)} as " {position}"' for position, each in enumerate(inputs))
 
 
 def read_matrix(database: Database, table: str, inputs: Sequence[Input], order: str) -> Array:
+    """The table's inputs as a matrix, with rows sorted by the `order by` clause in `order`."""
     columns = select_list(inputs, database.types(table))
     return matrix(database.arrow(f"select {columns} from {table} {order}"), len(inputs))
 
 
 def matrix(batch: Any, count: int) -> Array:
-    """The first columns of Arrow data as a matrix. XGBoost would take infinity for a value, so it becomes blank."""
+    """The first `count` columns of Arrow data as a matrix.
+
+    Infinity becomes blank, since XGBoost would take it for a value.
+    """
     x = np.empty((batch.num_rows, count), dtype=np.float32, order="F")
     for position in range(count):
         x[:, position] = batch.column(position).to_numpy(zero_copy_only=False)

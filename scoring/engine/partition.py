@@ -30,7 +30,10 @@ class Task:
 
 
 def split(database: Database, table: sqltext.Relation, key: str, folder: Path, count: int) -> list[Path]:
-    """One Arrow stream file for each partition of the table, written in one pass. Parquet takes twice as long."""
+    """One Arrow stream file for each partition of the table.
+
+    They are written in one pass. Parquet would take twice as long.
+    """
     reader = database.batches(f"select (hash({key}) % {count})::usmallint, * from {table}", _SPLIT_ROWS)
     files = [folder / f"rows_{number}.arrows" for number in range(count)]
     for file in files:
@@ -61,6 +64,7 @@ class Worker(Database):
             self.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
 
     def score(self, own: Files, output: Path) -> Array:
+        """The histograms of one partition's inputs and scores, after writing its scores to `output`."""
         # A table, unlike a stream, gives DuckDB the statistics to plan with, and can be read twice.
         # With each person's rows together, grouping and joining stay in the processor's cache.
         for table, file in own.items():

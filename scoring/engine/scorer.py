@@ -25,7 +25,10 @@ _SCRATCH_PARQUET = {"compression": "none", "dictionary_pagesize_limit": 2**17, "
 
 @dataclass(frozen=True)
 class Scorer:
-    """`query` returns the model's inputs, then `argument_count` more arguments for it, then columns to carry along."""
+    """A stored model, and the query whose rows it scores.
+
+    `query` returns the model's inputs, then `argument_count` more arguments for it, then columns to carry along.
+    """
 
     model_type: Any
     artifact: Json
@@ -48,7 +51,7 @@ class Scorer:
         ), histograms
 
     def write(self, database: Database, file: Path, threads: int) -> Array:
-        """Write the carried columns and the probability, and return histograms of the inputs and the score."""
+        """Histograms of the inputs and the score, after writing the carried columns and probability to `file`."""
         count = len(self.artifact["inputs"])
         reader = database.batches(self.query, max(2048, _BATCH_CELLS // count))
         schema = pa.schema([*list(reader.schema)[count + self.argument_count :], ("probability", pa.float64())])

@@ -48,6 +48,7 @@ _CLOCK_PARTS = (
 
 
 def plain(text: str) -> str:
+    """SQL for a date's text in lower case and ordinary characters, with no leading weekday."""
     return f"regexp_replace(lower({narrow(text)}), {literal(_WEEKDAY)}, '')"
 
 
@@ -60,13 +61,17 @@ def _rewritten(text: str, patterns: dict[str, str], otherwise: str) -> str:
 
 
 def with_year(text: str, year: int | None) -> str:
+    """SQL for a date's text with `year` added where it has none."""
     if year is None:
         return text
     return _rewritten(text, {pattern: result.format(year=year) for pattern, result in _NO_YEAR.items()}, text)
 
 
 def from_unix(number: str) -> str:
-    """Seconds, milliseconds, microseconds or nanoseconds since 1970, told apart by their size."""
+    """SQL for the moment of a Unix time.
+
+    Seconds, milliseconds, microseconds and nanoseconds are told apart by their size.
+    """
     micros = f"""case when abs({number}) < 1e10 then {number} * 1000000 when abs({number}) between 1e11
         and 1e13 then {number} * 1000
         when abs({number}) between 1e14 and 1e16 then {number} when abs({number}) between 1e17 and 9e18 then {number} /
@@ -75,7 +80,7 @@ def from_unix(number: str) -> str:
 
 
 def from_serial(number: str) -> str:
-    """A spreadsheet's count of days, to the second."""
+    """SQL for the moment, to the second, of a spreadsheet's count of days."""
     return (
         f"case when {number} between 1 and 2958465 then (timestamp '1899-12-30' + to_seconds(round({number} * "
         "86400)))::timestamptz end"
@@ -83,7 +88,10 @@ def from_serial(number: str) -> str:
 
 
 def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str:
-    """For each distinct `text` of a query, its `moment`. `numbers` says how to read a bare number."""
+    """A query that gives the `moment` of each `text` in the query `values`.
+
+    `order` is 'dmy' or 'mdy'. `numbers` says how to read a bare number: 'digits', 'unix' or 'serial'.
+    """
     day_and_month = r"\3|\2|\1|\4" if order == "dmy" else r"\3|\1|\2|\4"
     patterns = {**_WRITTEN, DAY_AND_MONTH: day_and_month, **(_DIGITS if numbers == "digits" else {})}
     number = "try_cast(replace(spelling, ',', '.') as double)"

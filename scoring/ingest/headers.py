@@ -31,12 +31,13 @@ def has_word(name: str, *patterns: str) -> bool:
 
 
 def year_of(name: str) -> int | None:
+    """The year that a column name such as '2020' or 'Y2020' stands for, or None."""
     match = _YEAR_NAME.fullmatch(key(name))
     return int(match[1]) if match else None
 
 
 def find(name: str, among: Iterable[str]) -> str | None:
-    """The same name among others: exactly if possible, else whatever its case or spacing."""
+    """The name in `among` that matches, or None. An exact match wins; otherwise case and spacing are ignored."""
     names = list(among)
     return name if name in names else next((other for other in names if key(other) == key(name)), None)
 
@@ -56,6 +57,7 @@ def unique(names: Iterable[str], taken: Iterable[str] = ()) -> list[str]:
 
 
 def fingerprint(header: Sequence[str]) -> str:
+    """A short hash of the column names that ignores their order, case and spacing."""
     return hashlib.sha256("\n".join(sorted(map(key, header))).encode()).hexdigest()[:16]
 
 
@@ -67,6 +69,7 @@ class Vocabulary:
         self._keys = set(map(key, names)) - {""}
 
     def count(self, cells: Sequence[str]) -> int:
+        """How many of the cells look like column names."""
         names = sum(key(cell) in self._keys or _UNIT_SUFFIX.sub("", key(cell)) in self._keys for cell in cells)
         years = sum(year_of(cell) is not None for cell in cells) if self._counts_years else 0
         return names + (years if names or years > 1 else 0)

@@ -28,6 +28,7 @@ class Layout:
 
 
 def filled(cells: Sequence[str | None]) -> list[str]:
+    """The cells that are not blank, stripped."""
     return [cell.strip() for cell in cells if cell and cell.strip()]
 
 
@@ -36,6 +37,7 @@ def _is_number(cell: str | None) -> bool:
 
 
 def find_layout(sample: Sequence[Sequence[str]], vocabulary: headers.Vocabulary) -> Layout:
+    """The header, titles and start of the data, judged from a file's first rows."""
     counts = [len(filled(row)) for row in sample]
     if not any(counts):
         raise ScoringError("It is empty.")
@@ -66,7 +68,7 @@ def _fitted(header: list[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 
 def remove_margins(sheet: Sheet, written_header: Sequence[str], ragged: Sequence[Row]) -> list[Row]:
-    """Set aside the rows that are no data. Returns the ragged rows that are not among them."""
+    """The ragged rows that remain after setting aside units, totals, footnotes and repeated headers."""
     head = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} limit 20")]
     last_line = sheet.database.value(f"select max(line) from {sheet.cells}") or 0
     tail = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} where line > {last_line - 100}")]
@@ -86,7 +88,7 @@ Margins = dict[int, tuple[str, Sequence[str]]]
 
 
 def _units(head: Sequence[Row]) -> Margins:
-    """A first row that has only words, and only above numbers."""
+    """The first row, if it is a row of units: only words, and only above numbers."""
     if len(head) < 3:
         return {}
     line, cells = head[0]
@@ -98,6 +100,7 @@ def _units(head: Sequence[Row]) -> Margins:
 
 
 def _footer(tail: Sequence[Row], width: int) -> Margins:
+    """The rows of totals and the footnotes at the end of the table."""
     margins: Margins = {}
     for line, cells in reversed(tail):
         words = filled(cells)
@@ -111,7 +114,7 @@ def _footer(tail: Sequence[Row], width: int) -> Margins:
 
 
 def _is_prose(cells: Sequence[str], width: int) -> bool:
-    """A sentence that its own commas have split."""
+    """Whether the cells are one sentence, split at its own commas."""
     return len(cells) != width and (bool(re.search(r"[:：]\s*\D|^[#*]", cells[0])) or cells[-1].startswith(" "))
 
 

@@ -62,7 +62,7 @@ class Sheet:
             "set aside", "select 0::bigint as line, '' as treatment, '' as reason, '' as content limit 0"
         )
         self._columns = [f"c{position}" for position in range(len(self.header))]
-        # Nearly every row fails on its first cell, so the other columns are hardly read.
+        # Empty rows are sought in the first two columns first, so the other columns are hardly read.
         is_empty = " and ".join(f"{self._cleaned(column)} is null" for column in self._columns[:2])
         self._excluded = database.temp_table("excluded lines", f"select line from {rows} where {is_empty}")
         if database.count(self._excluded):
@@ -98,6 +98,7 @@ class Sheet:
         )
 
     def cell(self, name: str) -> str:
+        """The column of `cells`, such as 'c3', that holds the header's column of this name."""
         return f"c{self.header.index(name)}"
 
     @property
@@ -115,9 +116,9 @@ class Sheet:
 
 
 def write_cells(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> set[str]:
-    """Write batches of columns, the first of them line numbers and the rest text.
+    """The names of the columns that hold only printable ASCII, after writing the batches to `file`.
 
-    Returns the columns that hold only printable ASCII, and so need little cleaning.
+    Those columns need little cleaning. A batch is a list of columns: line numbers first, and the rest text.
     """
     schema = pa.schema([("line", pa.int64()), *((f"c{position}", pa.string()) for position in range(width))])
     plain, writing = set(schema.names[1:]), None

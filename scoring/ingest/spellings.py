@@ -28,26 +28,29 @@ def matches(text: str, pattern: str) -> str:
 
 
 def narrow(text: str) -> str:
-    """Full-width and typographic characters as ordinary ones."""
+    """SQL for the text with full-width and typographic characters made ordinary."""
     return f"translate({text}, {literal(_WIDE)}, {literal(_NARROW)})"
 
 
 def word(text: str) -> str:
-    """A keyword without its case, width or a final full stop."""
+    """SQL for the text as a keyword: lower case, ordinary width and no final full stop."""
     return f"rtrim(lower({narrow(text)}), '.')"
 
 
 def is_blank(text: str) -> str:
+    """SQL for whether the text means 'no value' in a column of numbers or dates."""
     return f"({is_in(f'lower({text})', BLANKS)})"
 
 
 def text_value(text: str) -> str:
+    """SQL for the text, or null where it is a program's spelling of a blank."""
     # 'Nan' and 'Null' are names, so only the spellings that programs write count.
     blanks = {spelling for blank in BLANK_TEXT for spelling in (blank.upper(), blank)} - {"nan", "NAN", "nat", "NAT"}
     return f"case when {is_in(text, sorted({*blanks, 'NaN', 'NaT'}))} then null else {text} end"
 
 
 def yes_no_value(text: str) -> str:
+    """SQL for the text as true or false, or null if it is neither."""
     return (
         f"case when {is_in(word(text), (*YES, '1', '1.0'))} then true "
         f"when {is_in(word(text), (*NO, '0', '0.0'))} then false end"
@@ -55,17 +58,21 @@ def yes_no_value(text: str) -> str:
 
 
 def bare_number(text: str) -> str:
-    """A number's text without currency or percent signs, and with any minus in front."""
+    """SQL for a number's text without currency or percent signs, and with any minus in front."""
     bare = f"regexp_replace({narrow(text)}, {literal(_CURRENCY)}, '', 'g')"
     return rf"regexp_replace({bare}, '^\((.*)\)$|^(.*\d)-$', '-\1\2')"
 
 
 def finite(number: str) -> str:
+    """SQL for the number, or null if it is infinite or NaN."""
     return f"case when isfinite({number}) then {number} end"
 
 
 def number_value(text: str, decimal: str, *, scales_percent: bool) -> str:
-    """The number. `decimal` settles only those, such as 1,234, that could be read either way."""
+    """SQL for the text as a number, or null.
+
+    `decimal` is the decimal mark to assume for those, such as 1,234, that could be read either way.
+    """
     bare = bare_number(text)
     readings = [
         f"when {matches(bare, POINT_NUMBER)} then regexp_replace({bare}, '[, '']', '', 'g')",

@@ -38,6 +38,7 @@ class Profile:
         return self.counts.total() - self.counts["blank"]
 
     def example_outside(self, forms: Iterable[str]) -> str:
+        """An example of a value that is not blank and takes none of these forms."""
         return next(value for form, value in self.examples.items() if form not in (*forms, "blank"))
 
 
@@ -56,7 +57,10 @@ class Values:
 
     @cached_property
     def _profiles(self) -> dict[str, Profile]:
-        """All columns in one query, which is far cheaper to plan than one for each."""
+        """The profile of each judged column, by its name in `cells`.
+
+        Many columns share a query, which is far cheaper to plan than one for each.
+        """
         cells = [self._sheet.cell(name) for name in self._judged]
         sample = (
             f"unpivot (select {', '.join(cells)} from {self._sheet.cells} limit {_SAMPLE_ROWS}) "
@@ -81,12 +85,16 @@ class Values:
         return profiles
 
     def identifier(self, name: str) -> str:
-        """An id exactly as written, unless a data frame gave every id a decimal point."""
+        """SQL for the column as ids, exactly as written.
+
+        The exception is a '.0' on every id, which a data frame added and which is removed.
+        """
         cell = self._sheet.cell(name)
         has_points = self._all_match(cell, r"\d+\.0|NaN")
         return spellings.text_value(f"replace({cell}, '.0', '')" if has_points else cell)
 
     def number(self, name: str, *, scales_percent: bool = True) -> str:
+        """SQL for the column as numbers, null where a value is not one."""
         profile, cell = self.profile(name), self._sheet.cell(name)
         is_ambiguous = profile.count(("1.234", "1,234"))
         decimal = self._decimal_mark(name) if is_ambiguous else "."
@@ -96,7 +104,7 @@ class Values:
         return self._looked_up(name, f"select text, {value} as value from ({self._distinct(name)})")
 
     def yes_no(self, name: str, true_for: str | None = None) -> str:
-        """True or false for each spelling found. `true_for` is SQL on `text` that replaces the usual spellings."""
+        """SQL for the column as true or false. `true_for` is SQL on `text` that replaces the usual spellings."""
         value = true_for or spellings.yes_no_value("text")
         pairs = self._database.rows(
             f"select text, {value} as value from ({self._distinct(name)}) where value is not null"
@@ -106,7 +114,7 @@ class Values:
         return f"case when {is_in(cell, yes)} then true when {is_in(cell, no)} then false end"
 
     def moment(self, name: str, as_type: str = "timestamptz") -> str:
-        """A column known to hold dates or times, as a TIMESTAMPTZ, or as a local TIMESTAMP or DATE."""
+        """SQL for a column known to hold dates or times, as a TIMESTAMPTZ, or as a local TIMESTAMP or DATE."""
         cell = self._sheet.cell(name)
         numbers = self._number_reading(name)
         if as_type == "timestamptz":
@@ -128,7 +136,10 @@ class Values:
         return f"select text from ({self._sheet.value_counts(self._sheet.cell(name))})"
 
     def _looked_up(self, name: str, query: str) -> str:
-        """Work that is dear for each value is done once for each distinct one."""
+        """SQL that looks each cell up in the query's `text` and `value`.
+
+        Costly parsing is then done once for each distinct value, not for each row.
+        """
         cell = self._sheet.cell(name)
         values = self._database.temp_table(f"values of {cell}", query)
         return f"(select value from {values} where text = {cell})"
@@ -151,7 +162,10 @@ class Values:
         return "unix" if median >= 1e8 else "serial" if 3_000 <= median <= 80_000 else "digits"
 
     def _settle(self, name: str, convention: str, forms: Mapping[str, str], is_judged: tuple[str, ...]) -> str | None:
-        """A convention from the option, else the column's own values, else the file's, else the last such file."""
+        """The decimal mark or date order to use, or None if it is unknown or the values conflict.
+
+        It comes from the option, else the column's own values, else the file's, else the last such file.
+        """
         if given := getattr(self._options, convention):
             return str(given)
         for columns in ([name], self._judged):
@@ -198,6 +212,7 @@ class Values:
 
 
 def _forms_query(counted: str, year: int | None) -> str:
+    """A query for how many of each column's values take each form, with an example."""
     first, second = (
         f"try_cast(regexp_extract(date_text, {literal(dates.DAY_AND_MONTH)}, {group}) as integer)" for group in (1, 2)
     )

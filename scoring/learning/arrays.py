@@ -23,7 +23,10 @@ def blended(margins: Array, blend: Sequence[float]) -> Array:
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
-    """Each item gets one thread, so that results do not depend on how many threads there are."""
+    """The result of `work` for each item, in order.
+
+    Each item gets one thread, so that results do not depend on how many threads there are.
+    """
     with ThreadPoolExecutor(threads) as pool:
         try:
             return list(pool.map(work, items))

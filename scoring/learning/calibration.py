@@ -27,7 +27,10 @@ def fit_blend(margins: Array, y: Array, weight: Array, prior: list[float], firmn
 
 
 def best_threshold(probability: Array, y: Array, weight: Array) -> float:
-    """The threshold with the best F1. Each label is averaged with its probability, which steadies a noisy curve."""
+    """The threshold with the best F1.
+
+    Each label is averaged with its probability, which steadies a noisy curve.
+    """
     order = np.argsort(-probability, kind="stable")
     ranked, weights = probability[order], weight[order]
     hits = np.cumsum(weights * (y[order] + ranked) / 2)

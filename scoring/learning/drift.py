@@ -22,6 +22,7 @@ def reference(columns: Array) -> list[Json]:
 
 
 def histograms(columns: Array, edges: Sequence[Sequence[float]]) -> Array:
+    """For each column, the count of values in each of its bins, with blanks last."""
     counts = np.zeros((len(edges), _BINS + 1), dtype=np.int64)
     # Blanks sort last.
     in_order = np.sort(np.asfortranarray(columns), axis=0)

@@ -15,6 +15,8 @@ _STANDARD_ERRORS = 2.58
 
 @dataclass(frozen=True)
 class Predictions:
+    """For each row: the predicted `probability` and `label`, the true outcome `y`, and a `weight`."""
+
     probability: Array
     label: Array
     y: Array
@@ -62,12 +64,15 @@ class _Ranking:
 
 
 def figures(predictions: Predictions) -> dict[str, float]:
-    """Those that are defined. `lift` is the top decile's, and `calibration` is predicted over actual."""
+    """ROC AUC, F1 and the other figures by name, leaving out any that is undefined for these rows.
+
+    `lift` is the top decile's, and `calibration` is predicted over actual.
+    """
     return _Ranking(predictions).figures(predictions.weight)
 
 
 def with_intervals(predictions: Predictions, names: Sequence[str], clusters: Array) -> dict[str, str]:
-    """Figures as 'value (low to high)': 95% intervals from resampling whole customers or users."""
+    """The named figures as 'value (low-high)', with 95% intervals from resampling whole customers or users."""
     ranking, random = _Ranking(predictions), np.random.default_rng(0)
     cluster = np.unique(clusters, return_inverse=True)[1]
     draws = [
@@ -80,6 +85,7 @@ def with_intervals(predictions: Predictions, names: Sequence[str], clusters: Arr
 
 
 def spread(value: float, draws: Sequence[float]) -> str:
+    """The text 'value (low-high)', where the range holds the middle 95% of the draws."""
     low, high = np.quantile(draws, [0.025, 0.975])
     return f"{value:.3f} ({low:.3f}–{high:.3f})"
 
@@ -104,7 +110,10 @@ def curves(predictions: Predictions) -> Json:
 
 
 def why_worse(candidate: Predictions, live_probability: Array) -> str | None:
-    """Why a new model should not replace the live one, if its log loss is higher beyond doubt."""
+    """The reason that a new model should not replace the live one, or None.
+
+    There is a reason only if its log loss is higher beyond doubt.
+    """
     y, weight = candidate.y, candidate.weight / max(candidate.weight.sum(), 1e-12)
     if min(y.sum(), (~y).sum()) < _FEWEST_TO_COMPARE:
         return None

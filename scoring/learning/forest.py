@@ -18,7 +18,10 @@ _DEEPEST = 8
 
 @dataclass(frozen=True)
 class Forest:
-    """Each tree is filled out to the same depth. A node's number is its turns as bits, the first turn lowest."""
+    """Trees laid out for bitwise prediction, each filled out to the same depth.
+
+    A node's number is its turns as bits, the first turn lowest.
+    """
 
     # The distinct splits, in order: a column, whether blanks go right, and those thresholds.
     splits: list[tuple[int, bool, Array]]
@@ -59,6 +62,7 @@ class Forest:
         return cls(splits, levels, value[nodes.T].copy(), -np.log(1 / share - 1))
 
     def margin(self, x: Array) -> Array:
+        """The log-odds of each row."""
         x = np.asfortranarray(x, dtype=np.float32)
         total = np.full(len(x), self.base)
         for start in range(0, len(x), _ROWS_AT_ONCE):
@@ -67,7 +71,10 @@ class Forest:
         return total.astype(np.float64)
 
     def _goes_right(self, x: Array) -> Array:
-        """For each split, a bit for each row. A comparison with a blank is false."""
+        """For each split, a bit for each row that is set if the row goes right.
+
+        A comparison with a blank is false, so the test is inverted where blanks go right.
+        """
         bits = [
             ~np.packbits(x[:, column] < thresholds, axis=1)
             if blank_goes_right

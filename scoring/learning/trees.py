@@ -38,6 +38,8 @@ def _matrix(rows: Rows) -> xgboost.DMatrix:
 
 
 class Trees:
+    """Boosted trees, held as XGBoost's saved JSON."""
+
     def __init__(self, saved: Json) -> None:
         self.saved = saved
 
@@ -57,6 +59,7 @@ class Trees:
         return Forest.from_xgboost(self.saved)
 
     def margin(self, x: Array) -> Array:
+        """The log-odds of each row."""
         return self._forest.margin(x)
 
     def contributions(self, x: Array) -> Array:

@@ -31,13 +31,13 @@ def backtest(
 
 
 def origins(panel: Panel, count: int, fewest_years: int = FEWEST_YEARS) -> list[int]:
-    """The last observed years that have enough years up to them and one after."""
+    """The years to forecast from: the last `count` observed ones with enough years up to them and one after."""
     years = panel.years[~np.isnan(panel.rate).all(axis=0)].tolist()
     return list(years[fewest_years - 1 : -1][-count:])
 
 
 def errors(rows: pd.DataFrame) -> dict[str, float]:
-    """From rows with `actual`, `rate`, its bounds and `level`.
+    """Error and interval figures by name, from rows with `actual`, `rate`, its bounds and `level`.
 
     The interval score is width plus a penalty for misses.
     """

@@ -27,7 +27,7 @@ def _random_walk(series: Array, steps: int, has_drift: bool) -> tuple[Array, Arr
 
 
 def _arima(series: Array, steps: int) -> tuple[Array, Array]:
-    """The order is chosen by the corrected AIC."""
+    """Means and variances from the ARIMA order with the best corrected AIC."""
     candidates = [((0, 1, 0), "n"), ((0, 1, 1), "n"), ((0, 1, 1), "t"), ((1, 1, 0), "t")]
     # In percent, since the optimiser stalls on tiny variances.
     fits = [ARIMA(100 * series, order=order, trend=trend).fit() for order, trend in candidates]
@@ -36,7 +36,7 @@ def _arima(series: Array, steps: int) -> tuple[Array, Array]:
 
 
 def _ets(series: Array, steps: int) -> tuple[Array, Array]:
-    """Simple or with a damped trend, by the corrected AIC."""
+    """Means and variances from exponential smoothing, simple or with a damped trend, by the corrected AIC."""
     fits = [
         ETSModel(pd.Series(100 * series), trend=trend, damped_trend=bool(trend)).fit(disp=False)
         for trend in (None, "add")
@@ -67,7 +67,10 @@ def _each_series(method: Callable[[Array, int], tuple[Array, Array]]) -> Baselin
 
 
 def _on_lags(regressor: Any) -> Baseline:
-    """One model for all series. Its intervals come from its errors on the last three years, held out."""
+    """A baseline that fits one regressor to the lagged rates of all series.
+
+    Its intervals come from its errors on the last three years, held out.
+    """
 
     def forecast(log_rate: Array, steps: int) -> tuple[Array, Array]:
         lagged, changes, _, position = lags.lag_rows(log_rate)

@@ -68,7 +68,10 @@ class DoubleLayerGP(RegressorMixin, BaseEstimator):
             return regressor.fit(x, y)
 
     def predict(self, X: Any, return_std: bool = False) -> Any:
-        """The standard deviation is that of a new observation, noise included."""
+        """The predicted means and, with `return_std`, their standard deviations.
+
+        A deviation is that of a new observation, noise included.
+        """
         check_is_fitted(self)
         X = (validate_data(self, X, dtype=np.float64, reset=False) - self.x_mean_) / self.x_scale_
         means, deviations = np.array([base.predict(X, return_std=True) for base in self.bases_]).transpose(1, 2, 0)

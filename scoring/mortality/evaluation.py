@@ -22,6 +22,7 @@ _MOST_SERIES = 60
 
 
 def compare(panel: Panel, horizon: int, history_years: int) -> list[Table]:
+    """Tables of each method's backtest errors: by years ahead, and one year ahead by year."""
     origins = backtest.origins(panel, _ORIGINS, _FEWEST_YEARS)
     if not origins:
         raise ScoringError(f"There are too few years to evaluate on: at least {_FEWEST_YEARS + 1} are needed.")

@@ -17,7 +17,10 @@ _FEW_DEATHS = 30
 
 @dataclass(frozen=True)
 class Forecast:
-    """Arrays are series by years from `first_year`. The variance leaves out chance in the count of deaths."""
+    """The mean and variance of each series' log rate, as arrays of series by years from `first_year`.
+
+    The variance leaves out chance in the count of deaths.
+    """
 
     panel: Panel
     first_year: int
@@ -26,6 +29,7 @@ class Forecast:
     bases: dict[str, Array]
 
     def bounds(self, level: float) -> tuple[Array, Array]:
+        """The lower and upper bounds of the observed rate at this level, chance in the count of deaths included."""
         panel, rate = self.panel, np.exp(self.mean)
         size = panel.at_last(panel.size)[:, None]
         deaths, tail = rate * size, (1 - level) / 2

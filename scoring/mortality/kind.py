@@ -100,7 +100,10 @@ class Mortality(JobKind[MortalitySettings]):
         return SourceRows(context.known("mortality"), _SERIES, "year")
 
     def realised(self, context: MortalityContext, runs: Sequence[Run]) -> dict[int, dict[str, float]]:
-        """A run is measured once a year that it forecast is known, on its widest interval."""
+        """The realised errors by run id, for each run that forecast a year that is now known.
+
+        A run is measured on its widest interval.
+        """
         from scoring.mortality.backtest import errors
 
         newest = context.warehouse.value(f"select max(year) from ({context.known('mortality')})")

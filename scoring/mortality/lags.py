@@ -11,7 +11,7 @@ LAGS = 3
 
 
 def _filled(log_rate: Array) -> Array:
-    """Gaps interpolated, and each series' first value repeated before it, so that every year has its lags."""
+    """The log rates with gaps interpolated and the first value repeated in front, so every year has its lags."""
     filled = pd.DataFrame(log_rate.T).interpolate(limit_direction="both").to_numpy().T
     return np.column_stack([np.repeat(filled[:, :1], LAGS - 1, axis=1), filled])
 

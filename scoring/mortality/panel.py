@@ -15,7 +15,7 @@ _LEAST_DEATHS = 0.5
 
 @dataclass(frozen=True)
 class Panel:
-    """Arrays have a row for each series and a column for each year. A missing year is NaN."""
+    """Mortality rates as arrays with a row for each series and a column for each year. A missing year is NaN."""
 
     keys: pd.DataFrame
     years: Array
@@ -40,21 +40,26 @@ class Panel:
         return len(self.keys)
 
     def series(self, chosen: Array) -> "Panel":
+        """A panel of only the chosen series."""
         return Panel(self.keys[chosen].reset_index(drop=True), self.years, self.rate[chosen], self.size[chosen])
 
     def window(self, last_year: int, length: int) -> "Panel":
-        """The years up to `last_year`, with the series that have any value in them."""
+        """A panel of the `length` years up to `last_year`, with the series that have any value in them."""
         chosen = (self.years <= last_year) & (self.years > last_year - length)
         context = replace(self, years=self.years[chosen], rate=self.rate[:, chosen], size=self.size[:, chosen])
         return context.series(np.count_nonzero(~np.isnan(context.rate), axis=1) > 0)
 
     @property
     def group(self) -> Array:
-        """Series of one sex and age group share a number. Only they share a path or lend each other data."""
+        """For each series, the number of its sex and age group.
+
+        Only series in one group share a path or lend each other data.
+        """
         return np.asarray(self.keys.groupby(SERIES[1:], dropna=False, sort=True).ngroup())
 
     @property
     def last_position(self) -> Array:
+        """For each series, the column of its last observed year."""
         return np.asarray(len(self.years) - 1 - np.argmax(~np.isnan(self.rate[:, ::-1]), axis=1))
 
     @property
@@ -77,8 +82,10 @@ class Panel:
         return np.asarray(np.nan_to_num(1 / np.maximum(rate * self.size, 1)))
 
     def at_last(self, values: Array) -> Array:
+        """Each series' entry in `values` for its last observed year."""
         return np.asarray(values[np.arange(len(self)), self.last_position])
 
     def label(self, row: int) -> str:
+        """The series' region, sex and age group as one text."""
         key: Any = self.keys.iloc[row]
         return " ".join(key.dropna())

@@ -49,12 +49,15 @@ def _yearly_changes(log_rate: Array) -> Array:
 
 
 def _path(sums: Array, weights: Array) -> Array:
-    """Mean changes added up. A year in which no series is observed continues the path unchanged."""
+    """A path of log rates: the running total of each year's weighted mean change.
+
+    A year in which no series is observed continues the path unchanged.
+    """
     return np.column_stack([np.zeros(len(sums)), np.cumsum(sums / np.maximum(weights, 1e-12), axis=1)])
 
 
 def _without_jumps(path: Array) -> Array:
-    """Each change is clipped to the usual range of the changes before it."""
+    """The path with each change clipped to the usual range of the changes before it."""
     changes = np.diff(path, axis=1)
     clipped = changes.copy()
     for year in range(3, changes.shape[1]):
@@ -118,7 +121,10 @@ class Bases:
         return means, variances[:, :-1].mean(axis=1) + means.var(axis=1) + turn
 
     def backtest(self) -> list[tuple[int, Array, Array]]:
-        """For past forecasts: the year forecast, each base's lean from the average, and the miss, in deviations."""
+        """For each past forecast: its target year's position, each base's lean from the average, and the miss.
+
+        Leans and misses are in standard deviations.
+        """
         log_rate, years, cases = self.panel.log_rate, len(self.panel.years), []
         for origin in range(max(_FEWEST_YEARS - 1, years - 1 - _BACKTEST_YEARS), years - 1):
             for target in range(origin + 1, min(origin + _BACKTEST_AHEAD, years - 1) + 1):
@@ -145,7 +151,11 @@ class PanelModel:
 
     @classmethod
     def fit(cls, panel: Panel) -> "PanelModel":
-        """A GP about the bases' average, with a linear kernel on their leans and an effect for each year."""
+        """The weights and scale learnt from the bases' backtest.
+
+        The second layer is a GP about the bases' average, with a linear kernel on their leans and an effect for each
+        year.
+        """
         cases = Bases(panel).backtest()
         precision, evidence = np.eye(len(BASES)) / _LAYER_TWO_PRIOR**2, np.zeros(len(BASES))
         for _, leans, misses in cases:

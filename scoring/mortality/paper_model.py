@@ -22,7 +22,7 @@ def _pool_rows(log_rate: Array, pool: Array) -> tuple[Array, Array]:
 
 
 def _pools(panel: Panel) -> list[Array]:
-    """Each series first, then its peers."""
+    """For each series, the panel rows of its pool: itself first, then its peers."""
     return [np.append(row, peers[peers >= 0]) for row, peers in enumerate(similarity.nearest(panel)[0])]
 
 

@@ -22,6 +22,7 @@ class Series:
 
 
 def read_series(context: MortalityContext) -> Series:
+    """The series that the feature SQL gives on the as-of day. Those that ended long ago are not forecast."""
     rows = features.define(context)
     with features.explaining_errors(context):
         frame = context.warehouse.frame(f"""
@@ -50,6 +51,7 @@ def read_series(context: MortalityContext) -> Series:
 
 
 def model_type(method: str) -> Any:
+    """The model class for a job's `method`."""
     if method == "paper":
         from scoring.mortality.paper_model import PaperModel
 
@@ -60,6 +62,7 @@ def model_type(method: str) -> Any:
 
 
 def forecast(context: MortalityContext, artifact: dict[str, Any], panel: Panel) -> Forecast:
+    """The stored model's forecast to the job's horizon, or to the as-of day's year if that is later."""
     last_year = max(panel.years[-1] + context.settings.horizon_years, context.as_of.year)
     result: Forecast = model_type(context.settings.method).from_json(artifact).forecast(panel, last_year)
     return result

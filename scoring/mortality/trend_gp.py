@@ -29,7 +29,10 @@ _TAIL_DEGREES = 5
 
 @dataclass(frozen=True)
 class Posterior:
-    """Given the years up to each one. Arrays are series by years; the state is the level and the two drifts."""
+    """Each series' state in each year, given the years up to that one.
+
+    Arrays are series by years. The state is the level and the two drifts.
+    """
 
     state: Array
     covariance: Array
@@ -54,7 +57,10 @@ class Posterior:
 
 
 def posterior(values: Array, known_variance: Array, drift_size: float, pools: Array) -> Posterior:
-    """`drift_size` is the prior deviation of the constant drift. Series with one number in `pools` share a prior."""
+    """The posterior of each series of `values` in each year, from a Kalman filter.
+
+    `drift_size` is the prior deviation of the constant drift. Series with the same number in `pools` share a prior.
+    """
     count, years = values.shape
     shocks, noise, moving = _GRID.T**2
     shape = (count, len(_GRID))
@@ -92,6 +98,7 @@ def posterior(values: Array, known_variance: Array, drift_size: float, pools: Ar
 
 
 def _weights(log_likelihood: Array, pools: Array) -> Array:
+    """For each series, the posterior weight of each point of the grid."""
     likelihood = np.exp(log_likelihood - log_likelihood.max(axis=1, keepdims=True))
     weight = likelihood * _PRIOR
     for _ in range(3):

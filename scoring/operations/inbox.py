@@ -36,6 +36,7 @@ def _sizes_and_times(workspace: Workspace, sources: Collection[str]) -> dict[Pat
 
 
 def _finished_files(workspace: Workspace, sources: Collection[str]) -> list[Path]:
+    """The waiting files that did not change during a short pause, and so are not still being written."""
     before = _sizes_and_times(workspace, sources)
     if not before:
         return []
@@ -57,7 +58,11 @@ def _date_of(file: Path, zone: str) -> date:
 
 
 def load_inbox(warehouse: Warehouse) -> Inbox:
-    """Load each file, oldest first, and then move it. If that move is lost, loading it again changes nothing."""
+    """What was loaded and what was refused, after trying each waiting file, oldest first.
+
+    Each file is then moved to `loaded` or `refused`. If a crash loses that move, loading the file again changes
+    nothing.
+    """
     workspace, inbox = warehouse.workspace, Inbox([], [])
     sources = catalog.sources(Loads.current(warehouse))
     for message in misplaced_files(workspace, sources):

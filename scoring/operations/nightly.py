@@ -30,13 +30,20 @@ class Night:
 
     @property
     def has_failed(self) -> bool:
-        """An earlier day that failed before is a recorded gap, and no longer a failure of the night."""
+        """Whether a file was refused or a run failed.
+
+        An earlier day that had already failed is a recorded gap, and does not fail the night again.
+        """
         statuses = [each.status for each in self.outcomes if each.status != "gap" or each.as_of == self.day]
         return bool(self.inbox.refused) or "failed" in statuses or "gap" in statuses
 
 
 def nightly(workspace: Workspace, through: date | None = None, report: Report | None = None) -> Night:
-    """`through` holds back today, for when its data is not due yet; a job that has never run still starts today."""
+    """The night's outcome, after loading the inbox and scoring each recent day that has no scores.
+
+    `through` is the last day to score, for when today's data is not due yet. A job that has never run still starts
+    today.
+    """
     try:
         night = _night(workspace, through, report)
     except Exception as error:
@@ -73,7 +80,7 @@ def _night(workspace: Workspace, through: date | None, report: Report | None) ->
 
 
 def _lasting_failure(warehouse: Warehouse, name: str, day: date) -> RunOutcome | None:
-    """The day as a gap, if it failed and nothing has changed that could help."""
+    """A 'gap' outcome if the day failed and nothing has changed that could help; otherwise None."""
     last = runs.last_attempt(warehouse, name, day)
     if (
         not last

@@ -30,7 +30,10 @@ def run(
     reason: str | None = None,
     report: Report | None = None,
 ) -> list[RunOutcome]:
-    """Score one day, by default today, for the given jobs or all that have data. One job's failure stops no other."""
+    """Each job's outcome from scoring one day, by default today.
+
+    With no job names, every job that has data is run. One job's failure stops no other.
+    """
     return _run_days(
         workspace, job_names, [as_of or workspace.today()], Request("run", restate, accept, reason), report
     )
@@ -48,7 +51,10 @@ def backfill(
     reason: str | None = None,
     report: Report | None = None,
 ) -> list[RunOutcome]:
-    """Score each day that has no scores, oldest first. A failed day does not stop the later ones."""
+    """The outcome for each day and job, from scoring the days that have no scores, oldest first.
+
+    A failed day does not stop the later ones.
+    """
     if first > last:
         raise ScoringError(f"--from {first} is after --to {last}. Swap them.")
     refuse_future(workspace, first)
@@ -89,7 +95,7 @@ def run_each(
     report: Report | None,
     instead: Callable[[date, str], RunOutcome | None] = lambda day, name: None,
 ) -> list[RunOutcome]:
-    """`instead` may give a day's outcome without running it."""
+    """The outcome of running each (day, job) in order. `instead` may give an outcome in place of a run."""
     outcomes, published_at = [], time.monotonic()
     for day, name in track(work, request.trigger.capitalize()):
         if time.monotonic() - published_at > _PUBLISH_SECONDS and not request.dry_run:

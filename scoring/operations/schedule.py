@@ -27,7 +27,10 @@ _STOP_SECONDS = 20
 
 
 class Schedule:
-    """The trigger only says when to look. The runs table decides what is due, so firing twice or late is harmless."""
+    """Runs `nightly` at the times that the workspace's cron expression gives.
+
+    The trigger only says when to look. The runs table decides what is due, so firing twice or late is harmless.
+    """
 
     def __init__(self, workspace: Workspace, run_night: Callable[[date], bool] | None = None) -> None:
         self._workspace, self._settings = workspace, workspace.settings
@@ -56,7 +59,7 @@ class Schedule:
         self._is_stopping.set()
 
     def _wait(self, seconds: float) -> None:
-        """Until that much time has passed, the next night is due, or it is time to stop."""
+        """Wait until that much time has passed, the next night is due, or it is time to stop."""
         started, woken = calendar.now(), calendar.now()
         while (
             (calendar.now() - started).total_seconds() < seconds
@@ -71,7 +74,10 @@ class Schedule:
         return self._trigger.get_next_fire_time(None, moment.astimezone(ZoneInfo(self._settings.timezone)))
 
     def last_due_day(self) -> date:
-        """Today, unless today's first run is still to come: its files may not have arrived."""
+        """The last day to score: today, or yesterday if today's first scheduled time is still to come.
+
+        Before that time, today's files may not have arrived.
+        """
         today, zone = self._workspace.today(), self._settings.timezone
         first = self._next_after(calendar.start_of(today, zone))
         return today - DAY if first and first.date() == today and first > calendar.now() else today
@@ -91,7 +97,10 @@ class Schedule:
                 return
 
     def _run_in_child(self, through: date) -> bool:
-        """In its own process, so that no lock or memory is held afterwards and edited settings are read."""
+        """Whether `nightly` succeeded, run in a process of its own.
+
+        That way no lock or memory is held afterwards, and edited settings are read.
+        """
         command = [
             sys.executable,
             "-P",

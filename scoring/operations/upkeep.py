@@ -24,7 +24,10 @@ from scoring.workspace.paths import Workspace
 
 
 def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
-    """The folder of a second workspace, made from this one's settings, SQL and warehouse; by default beside it."""
+    """The folder of a new backup, by default beside the workspace.
+
+    The backup is itself a workspace, made from this one's settings, SQL and warehouse.
+    """
     default = workspace.path.with_name(f"{workspace.path.name}-backups") / f"{calendar.now():%Y%m%d-%H%M%S}"
     target = Path(destination or default).expanduser().resolve()
     if target.is_relative_to(workspace.path):
@@ -60,7 +63,10 @@ class Pruning:
 
 
 def prune(workspace: Workspace, retention_days: int | None = None, *, dry_run: bool = False) -> Pruning:
-    """Drop the result rows of old days. Each job's latest scores, the raw rows and every audit row stay."""
+    """The old runs whose result rows were dropped, or would be on a dry run.
+
+    Each job's latest scores, the raw rows and every audit row stay.
+    """
     old = """audit.runs where status = 'succeeded' and pruned_at is null and as_of < ?
         and run_id not in (select arg_max(run_id, as_of) from audit.runs where is_current group by job)"""
     with session.locked(workspace, "prune"):

@@ -41,6 +41,7 @@ def notify(workspace: Workspace, problems: Mapping[str, str | None]) -> None:
 
 
 def _send(workspace: Workspace, url: str, event: str, subject: str, message: str) -> bool:
+    """Whether the event was posted to the webhook. A failure is logged, not raised."""
     body = {
         "event": event,
         "subject": subject,

@@ -51,6 +51,7 @@ class Log:
 
     @classmethod
     def read(cls, context: PurchaseContext, first: date | None = None) -> "Log":
+        """The log from `first`, by default as far back as a run looks, until the as-of day."""
         events = events_between(context, first or context.as_of - context.settings.reach_days * DAY, context.as_of)
         quarters: dict[date, list[int]] = {}
         for day, quarter, count in context.warehouse.rows(f"""
@@ -65,6 +66,7 @@ class Log:
 
     @cached_property
     def full_days(self) -> list[date]:
+        """The days that have more than a few stray events, oldest first."""
         counts = sorted(map(self.count, self.quarters), reverse=True)
         # The third-busiest day sets the scale, so that neither a sale nor a long tail of strays can.
         scale = next((count for count in counts[:3][::-1] if count >= _STRAY_SHARE / 2 * counts[0]), 0)
@@ -92,7 +94,11 @@ class Log:
         )
 
     def why_cut_short(self, day: date) -> str | None:
-        """A quiet day is thinner all day. A cut one stops at an hour when earlier weeks were still busy."""
+        """The reason to think that a day's events are incomplete, or None if it looks whole.
+
+        A quiet day is thinner all day. An incomplete one stops at an hour when earlier weeks were still busy, or has
+        under a tenth of their events.
+        """
         earlier = [other for other in self._earlier_weeks(day) if other in self.full_days]
         count = self.count(day)
         if not earlier:
@@ -115,6 +121,7 @@ class Log:
 
 
 def freshness(context: PurchaseContext) -> Freshness:
+    """The newest day with events, and the checks that it is recent enough and not cut short."""
     log = Log.read(context)
     if not _has_real_days(log):
         log = Log.read(context, date(1800, 1, 1))
@@ -146,7 +153,7 @@ def freshness(context: PurchaseContext) -> Freshness:
 
 
 def _has_real_days(log: Log) -> bool:
-    """False where the recent weeks may hold nothing but strays, long after the log's end."""
+    """Whether the log has real traffic. Long after a log's end, the recent weeks may hold only strays."""
     return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
 
 

@@ -28,6 +28,11 @@ Method = Callable[[Examples, Array], tuple[Array, float]]
 
 
 def compare(context: PurchaseContext, sweep: bool) -> list[Table]:
+    """Tables of each method's figures and confusion matrix, and of the rows that the paper's cleaning drops.
+
+    With `sweep`, another gives the paper's method at each sequence length.
+    """
+
     def prepared(method: str, length: int) -> TrainingSet:
         own = context.of(
             context.job.with_settings(
@@ -104,6 +109,7 @@ def _test_days(examples: Examples) -> list[int]:
 
 
 def _walk_forward(examples: Examples, test_days: Sequence[int], method: Method) -> Predictions:
+    """Predictions for the test days, each from a model trained on what was known by that day."""
     parts = []
     for day in test_days:
         test = examples.rows[examples.day == day]

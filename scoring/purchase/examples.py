@@ -36,6 +36,7 @@ class TrainingSet:
 def training_set(
     context: PurchaseContext, cutoffs: Sequence[date], negatives_per_day: int = _NEGATIVES_PER_DAY
 ) -> TrainingSet:
+    """A sample of labelled rows for each cutoff, and the inputs chosen from their columns."""
     warehouse = context.warehouse
     rows, all_buys = draw_examples(context, cutoffs, negatives_per_day)
     bought, passed = warehouse.count(f'{rows} where " bought"'), warehouse.count(f'{rows} where not " bought"')

@@ -55,6 +55,7 @@ class TooFewBuys(Exception):
 
 
 def fit(examples: Examples, method: str, threads: int) -> Fitted:
+    """The model fitted on all days and calibrated on the later ones, with its predictions for those."""
     rows, later_days = examples.rows, validation_days(examples)
     parts = [examples, *map(examples.known_by, later_days)]
     final, *earlier = in_parallel(_fit_paper if method == "paper" else _fit_default, parts, threads)
@@ -74,7 +75,10 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
 
 
 def validation_days(examples: Examples) -> list[int]:
-    """The latest day, and up to two more if it has few buys."""
+    """The ordinals of the days to validate on, newest first.
+
+    That is the latest day, and up to two more if it has few buys, or more still until one has a buy.
+    """
     chosen: list[int] = []
     buys = 0
     for day in np.unique(examples.day)[::-1].tolist():
@@ -88,13 +92,16 @@ def validation_days(examples: Examples) -> list[int]:
 
 
 def balanced(rows: Rows) -> tuple[Rows, float]:
-    """Weights that average 1 in each class, and the log-odds that undo this and the sampling."""
+    """The rows with weights that average 1 in each class, and the log-odds that undo this and the sampling."""
     positive, negative = rows.weight[rows.y].mean(), rows.weight[~rows.y].mean()
     return Rows(rows.x, rows.y, rows.weight / np.where(rows.y, positive, negative)), float(np.log(positive / negative))
 
 
 def _thinned(rows: Rows) -> Rows:
-    """Validation needs many rows with no buy, to place a threshold among the top few. Fitting needs fewer."""
+    """The rows with only a sample of those with no buy, weighted up to stand for the rest.
+
+    Validation needs many rows with no buy, to place a threshold among the top few. Fitting needs fewer.
+    """
     share = min(1, max(_FEWEST_NEGATIVES, _NEGATIVES_PER_BUY * rows.y.sum()) / (~rows.y).sum())
     kept = rows[rows.y | (np.random.default_rng(0).random(len(rows)) < share)]
     return Rows(kept.x, kept.y, kept.weight / np.where(kept.y, 1, share))
@@ -109,7 +116,10 @@ def _fit_default(examples: Examples) -> PurchaseModel:
 
 
 def _fit_paper(examples: Examples) -> PurchaseModel:
-    """Cleaning and SMOTE touch only these training rows. Calibration later undoes what they do to the odds."""
+    """The paper's model, not yet calibrated: trees fitted after cleaning and SMOTE.
+
+    Both touch only these training rows. Calibration later undoes what they do to the odds.
+    """
     from imblearn.over_sampling import SMOTE
 
     rows = _thinned(examples.rows[examples.rule == 0])

@@ -78,6 +78,7 @@ class PurchaseModel:
         return x if self.linear else np.nan_to_num(x)
 
     def margins(self, x: Array) -> Array:
+        """Log-odds from the trees and from the logistic model, as two columns."""
         linear = self.linear.margin(x) if self.linear else np.zeros(len(x))
         return np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction
 
@@ -85,6 +86,7 @@ class PurchaseModel:
         return blended(self.margins(x), self.blend)
 
     def contributions(self, x: Array) -> Array:
+        """What each input adds to the log-odds of each row."""
         from_trees = self.blend[0] * self.trees.contributions(self._for_trees(x))
         return from_trees + self.blend[1] * self.linear.contributions(x) if self.linear else from_trees
 

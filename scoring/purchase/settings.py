@@ -33,6 +33,7 @@ class PurchaseSettings(DecisionSettings):
 
     @property
     def seen_days(self) -> int:
+        """How many days of events before the as-of day the feature SQL sees."""
         return max(self.lookback_days, self.window_days)
 
     @property
@@ -42,6 +43,7 @@ class PurchaseSettings(DecisionSettings):
 
     @property
     def row_key(self) -> tuple[str, ...]:
+        """The columns that identify a scored row at the job's grain."""
         return {"item": ("user_id", "item_id"), "category": ("user_id", "category_id"), "user": ("user_id",)}[
             self.grain
         ]

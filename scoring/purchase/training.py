@@ -19,6 +19,7 @@ _IMPORTANCE_ROWS = 500
 
 
 def train(context: PurchaseContext, live: Model | None) -> Trained:
+    """A newly trained model with its validation figures and, if it is worse than `live`, the reason."""
     cutoffs = days.training_cutoffs(context, days.Log.read(context))
     data = training_set(context, cutoffs)
     examples, rows = data.examples, data.examples.rows
@@ -59,7 +60,10 @@ def train(context: PurchaseContext, live: Model | None) -> Trained:
 
 
 def _why_worse(context: PurchaseContext, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:
-    """Compare on the validation days whose windows start at or after the live model's cutoff."""
+    """The reason that the new model is worse than the live one, or None if it is not shown to be.
+
+    They are compared on the validation days whose windows start at or after the live model's cutoff.
+    """
     unseen = data.examples.day >= live.cutoff.toordinal()
     chosen = unseen & fitted.validated
     if not chosen.any():

@@ -20,7 +20,10 @@ from scoring.workspace.paths import Workspace
 
 
 def report(workspace: Workspace, output: str | Path | None = None) -> Path:
-    """Write the page, by default as report.html in the workspace. It names no customer or user."""
+    """The path of the page, after writing it; by default report.html in the workspace.
+
+    The page names no customer or user.
+    """
     target = Path(output or workspace.path / "report.html").expanduser()
     if target.is_dir() or not target.parent.is_dir() or target.suffix.lower() not in (".html", ".htm"):
         raise ScoringError(f"{target} should be an .html file in an existing folder.")

@@ -53,7 +53,7 @@ class _Axis:
 
 
 def layout(chart: Chart) -> dict[str, Any] | None:
-    """None for a chart with nothing to show."""
+    """What the template needs to draw the chart, or None if it has nothing to show."""
     return _bars(chart) if isinstance(chart, Bars) else _lines(chart)
 
 

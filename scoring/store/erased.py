@@ -16,11 +16,15 @@ _BOUNDARY = r"""[\s,;|"':=()\[\]{}/]"""
 
 
 def distinctive(ids: Iterable[str]) -> list[str]:
-    """The ids that mean this person wherever they stand. A short number could be anyone's item or balance."""
+    """The ids that are long enough to mean this person wherever they appear.
+
+    A short number could be anyone's item or balance.
+    """
     return [id_ for id_ in ids if len(id_) >= (9 if id_.isdigit() else 6)]
 
 
 def remember(database: Database, id_column: str, ids: Sequence[str]) -> None:
+    """Record the ids as erased, by their salted hashes."""
     salt = database.value("select any_value(salt) from audit.erasures") or secrets.token_hex(16)
     for id_ in ids:
         digest = hashlib.sha256((salt + id_).encode()).hexdigest()
@@ -41,7 +45,7 @@ def mention_pattern(ids: Sequence[str]) -> str:
 
 
 def drop_mentions(database: Database, id_spaces: Sequence[str], table: Relation, known_ids: Sequence[str]) -> list[str]:
-    """Delete the set-aside rows that name an erased person. Returns the ids found beyond those already known."""
+    """The erased ids found beyond `known_ids`, after deleting the set-aside rows that name an erased person."""
     is_erased = condition(database, id_spaces, "word")
     if not is_erased:
         return []

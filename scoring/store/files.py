@@ -6,6 +6,7 @@ from pathlib import Path
 
 
 def move_into_place(built: Path, target: Path) -> None:
+    """Rename `built` to `target`, flushing it to disk before and the folder after."""
     _flush(built)
     built.replace(target)
     _flush(target.parent)

@@ -38,6 +38,7 @@ def current_writer(workspace: Workspace) -> str | None:
 
 @contextmanager
 def writer_lock(workspace: Workspace, purpose: str, timeout: float) -> Iterator[None]:
+    """Hold the workspace's lock, or raise `Busy` if it is not free within `timeout` seconds."""
     lock = _lock(workspace)
     try:
         lock.acquire(timeout=min(timeout, 0.2))

@@ -29,7 +29,7 @@ _HOURLY_TRAFFIC = np.array([3, 2, 1, 1, 1, 1, 2, 3, 4, 5, 5, 5, 5, 5, 5, 5, 5, 5
 
 
 def customers(count: int, seed: int = 0, first_id: int = 0) -> pd.DataFrame:
-    """An extract, with a `churned` column."""
+    """An extract of `count` customers, with a `churned` column."""
     random = np.random.default_rng(seed)
     frame = pd.DataFrame(
         {"customer_id": pd.Series(np.arange(first_id, first_id + count)).astype(str).str.zfill(5).radd("C")}
@@ -130,7 +130,7 @@ def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int
 
 
 def mortality(series: int, year_count: int, last_year: int, seed: int = 0) -> pd.DataFrame:
-    """Deaths and exposure by region: a national path, each region's own wandering about it, and chance."""
+    """Deaths and exposure by region and year: a national path, each region's own wandering about it, and chance."""
     random = np.random.default_rng(seed)
     names = [_REGIONS[number] if series <= len(_REGIONS) else f"Region {number + 1:05}" for number in range(series)]
     national = np.cumsum(random.normal(-0.008, 0.01, year_count))

@@ -44,6 +44,7 @@ class Demo:
 
 
 def demo(path: str | Path = "scoring-demo") -> Demo:
+    """A new workspace of synthetic data scored up to today, with sample results and commands to try."""
     _clear(Workspace(path))
     workspace = init(path)
     _marker(workspace).write_text(json.dumps(_own_files(workspace)), encoding="utf-8")
@@ -86,7 +87,7 @@ def _marker(workspace: Workspace) -> Path:
 
 
 def _own_files(workspace: Workspace) -> dict[str, str]:
-    """Every file that the product would not make again by itself."""
+    """A fingerprint, by path, of every file that the product would not make again by itself."""
     derived = (workspace.state_folder, workspace.warehouse_file, workspace.results_file, workspace.path / "report.html")
     files = (
         file for file in workspace.path.rglob("*") if not file.is_dir() and not any(map(file.is_relative_to, derived))

@@ -10,6 +10,7 @@ _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
 
 
 def cron_trigger(expression: str, zone: str) -> Any:
+    """The APScheduler trigger for a five-field cron expression in a time zone."""
     try:
         minute, hour, day, month, weekday = expression.lower().split()
         shared = {"minute": minute, "hour": hour, "month": month, "timezone": zone}
@@ -23,7 +24,10 @@ def cron_trigger(expression: str, zone: str) -> Any:
 
 
 def _weekday_names(field: str) -> str:
-    """Cron counts weekdays from Sunday and APScheduler from Monday, so they are passed by name."""
+    """Cron's weekday field as a list of names, such as 'mon,tue'.
+
+    Numbers would be misread: cron counts weekdays from Sunday and APScheduler from Monday.
+    """
     chosen = set()
     for part in field.split(","):
         numbered = re.sub("|".join(_WEEKDAYS), lambda match: str(_WEEKDAYS.index(match[0])), part.replace("*", "0-6"))

@@ -35,6 +35,7 @@ def public_name(url: sa.URL) -> str:
 
 
 def read_database(url: sa.URL, query: str, reading: Reading) -> Sheet:
+    """The query's result, staged as a sheet."""
     if url.get_backend_name() == "sqlite" and not url.query and not Path(url.database or "").is_file():
         raise ScoringError("There is no such SQLite file.")
     try:

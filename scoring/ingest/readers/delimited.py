@@ -95,6 +95,7 @@ class Records:
         self.ragged: list[layout.Row] = []
 
     def batches(self) -> Iterator[list[Any]]:
+        """Batches for `write_cells`: the line numbers, then each column's text."""
         if self._skipped_bytes >= self._file.stat().st_size:
             return
         names = [f"c{position}" for position in range(self._width)]
@@ -159,14 +160,17 @@ class Records:
         return counts
 
     def _refuse_swallowed_rows(self, value: str, line: int) -> None:
-        """A stray quotation mark takes in the rows after it, up to the next one."""
+        """Raise if the value seems to hold whole rows, as happens after a quotation mark that is not closed."""
         later = re.split(r"\r\n|\r|\n", value)[1:]
         whole = sum(text.count(self._separator) == self._width - 1 for text in later)
         if self._width > 2 and whole > len(later) / 2:
             raise ScoringError(f"A quotation mark near line {line:,} is not closed, and takes in the rows after it.")
 
     def _line_numbers(self, counts: Any) -> Any:
-        """Number a batch's rows, placing the invalid rows that fall among them."""
+        """The line number of each of a batch's rows.
+
+        The invalid rows that fall among them are numbered too, and are mended or added to `ragged`.
+        """
         placed = 0
         while placed < len(self._unplaced) and self._unplaced[placed][0] <= self._next_record + len(counts) + placed:
             placed += 1

@@ -30,7 +30,7 @@ def format_of(file: Path) -> str:
 
 
 def unpacked(file: Path, folder: Path) -> Iterator[tuple[str, Path]]:
-    """The file itself, or each table that it packs, under a name for messages."""
+    """A name for messages and a path, for the file itself or for each table that it packs."""
     most = max(limits.UNPACKED_FLOOR_BYTES, limits.UNPACKED_RATIO * file.stat().st_size)
     try:
         if _starts_with(file, _GZIP):

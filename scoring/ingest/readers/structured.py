@@ -90,7 +90,7 @@ def _is_json_lines(file: Path) -> bool:
 
 
 def _stage_document(database: Database, file: Path, staged: Path) -> None:
-    """A list of records, or one object that wraps such a list."""
+    """Write a JSON document's records to `staged`. It is a list of them, or one object that wraps such a list."""
     size = min(file.stat().st_size + 1024, limits.JSON_OBJECT_BYTES)
     objects = (
         f"read_json_objects({sqltext.file_path(file)}, format = 'auto', maximum_object_size = {size}, "
@@ -128,7 +128,10 @@ def _pointer(path: FieldPath) -> str:
 
 
 def _object_paths(database: Database, records: Relation) -> list[FieldPath]:
-    """Every field of any record, found one level at a time so that the limits apply before the work."""
+    """The path of every field of any record.
+
+    They are found one level at a time, so that the limits apply before the work is done.
+    """
     paths: list[FieldPath] = []
     parents: list[FieldPath] = [()]
     seen = 0

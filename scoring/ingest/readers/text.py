@@ -21,7 +21,7 @@ def _chunks(file: Path) -> Iterator[bytes]:
 
 
 def _sample(file: Path) -> bytes:
-    """The first lines, and then the lines that say anything about the encoding, however late they come."""
+    """Bytes to guess the encoding from: the first lines, then lines that are not ASCII, however late they come."""
     with file.open("rb") as stream:
         sample = stream.read(4096) + stream.readline(4096)
         while len(sample) < _SAMPLE_BYTES and b"\0" not in sample and (chunk := stream.read(_CHUNK_BYTES)):

@@ -50,6 +50,7 @@ def open_workbook(file: Path) -> CalamineWorkbook:
 
 
 def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row of the sheet, as its line number and its cells as text."""
     try:
         sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
     except CalamineError as error:
@@ -60,7 +61,10 @@ def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[tuple[int, lis
 
 
 def _check_size(file: Path) -> None:
-    """The reader holds a sheet as a full grid, so one far-off cell could take all memory."""
+    """Refuse a workbook that is too large to read.
+
+    The reader holds a sheet as a full grid, so one far-off cell could take all memory.
+    """
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise ScoringError(f"It unpacks to over the limit of {limits.WORKBOOK_BYTES // 2**20} MB. Save it as CSV.")
