@@ -83,13 +83,13 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
 
     sources = database.rows("select source, load_count, data_through, read_by from sources")
     result.sources = [SourceStatus(*row) for row in sources if row[1]]
-    loaded = database.column("select kind from kinds where source in (select kind from loads)")
+    without_data = database.column("select kind from kinds where source not in (select kind from loads)")
     heads = {head["job"]: head for head in database.table("from jobs").records()}
     for file in job_files(workspace).values():
         if file.stem in heads:
             result.jobs.append(_job_status(database, heads[file.stem], today, limit))
-        elif unvalidated(file).get("kind") in loaded:
-            result.jobs.append(JobStatus(file.stem, alerts=["It has data but has never run. Run `scoring run`."]))
+        elif unvalidated(file).get("kind") not in without_data:
+            result.jobs.append(JobStatus(file.stem, alerts=["It has never run. Run `scoring run`."]))
     for name, why in database.rows(
         "select subject, detail from actions where action = 'refused file' order by action_id desc limit 5"
     ):

@@ -90,5 +90,5 @@ def rename_stored_settings(connection: sa.Connection, renames: Renames) -> None:
             for row_id, settings in connection.execute(stored, {"kind": kind}).all():
                 connection.execute(
                     sa.text(f"update {table} set settings = :settings where {key} = :row_id"),
-                    {"settings": json.dumps(_renamed(json.loads(settings), own)), "row_id": row_id},
+                    {"settings": json.dumps(_renamed(settings, own)), "row_id": row_id},
                 )

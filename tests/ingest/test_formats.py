@@ -115,6 +115,12 @@ def test_every_way_of_saving_gives_the_same_rows(ws, name):
     assert ws.rows(STORED) == list(map(tuple, ROWS))
 
 
+@pytest.mark.parametrize("name", [*FORMATS, "titles and notes"])
+def test_an_own_table_comes_through_every_reader(ws, name):
+    ws.table("towns", SAVED[name]([HEADER, *ROWS]), time="")
+    assert ws.rows("select id, town, fee, joined, vip from raw.towns order by id") == list(map(tuple, ROWS))
+
+
 texts = st.text(
     st.characters(categories=["Lu", "Ll"], max_codepoint=0x17F) | st.sampled_from("中文 ,;|\"'\n\\=<"), max_size=8
 ).map(lambda text: f"t{text}x")
@@ -252,6 +258,8 @@ def test_sqlite(ws, tmp_path):
     ws.cli(*source, "select * from customers where id not like '%:x'")
     assert ws.rows(STORED) == list(map(tuple, ROWS))
     assert "Nothing changed" in ws.cli(*source, "select * from customers order by id desc")
+    ws.cli("load", "table", "--name", "towns", *source[2:], "select id, town from customers")
+    assert ws.count("raw.towns") == 4
     assert "no such table" in ws.cli(*source, "select * from nowhere", expect=1)
 
 

@@ -1,5 +1,6 @@
 """Erasing a person from every table and file."""
 
+import numpy as np
 import pandas as pd
 from helpers import day, holders, run_of
 from old_schema import downgrade
@@ -72,3 +73,39 @@ def test_a_short_id_takes_no_one_elses_rows(ws):
     scoring.erase(ws.workspace, users=["7"])
     assert ws.rows("select user_id, item_id from raw.events order by 1") == [("1", "7"), ("17", "2")]
     assert file.read_text() == text.partition("\n")[2]
+
+
+def test_a_person_leaves_the_levels_of_a_purchase_model_and_others_keep_their_scores(ws, events):
+    referrers = np.array(["Friend-1", "via FRIEND-2", "Friend-3"])
+    ws.load("events", events.assign(referrer=referrers[events.user_id % 3]))
+    extra = "(select max(referrer) from known.events as own where own.user_id = pairs.user_id) as referrer,"
+    ws.edit_sql("purchase", "    pairs.view_count,", extra)
+    run_id = ws.run("purchase").run_id
+    assert "friend-2" in ws.value("select artifact from audit.models")
+    scoring.erase(ws.workspace, users=["FRIEND-2"])
+    assert holders(ws, "friend-2") == holders(ws, "FRIEND-2") == []
+    assert scoring.replay(ws.workspace, run_id).is_identical
+
+
+def test_own_tables_and_their_files_lose_the_person_and_no_one_else(ws):
+    def ids(table):
+        return ws.column(f"select customer_id from raw.{table} order by 1")
+
+    ws.load("customers", "customer_id,seats\n7,1\n8,2\n")
+    ws.load("events", "user_id,item_id,behavior,time\n7,1,pv,2025-01-01\n")
+    files = {
+        "tickets": "id,account,opened\n8,7,2025-01-01\n7,8,2025-01-01\n",
+        "profiles": "user_id,age\n7,30\n8,40\n",
+        "products": "sku,price\n7,1\n8,2\n",
+    }
+    for name, content in files.items():
+        ws.table(name, content)
+        (ws.path / f"inbox/{name}/again.csv").write_text(content)
+    ws.night()
+    assert scoring.erase(ws.workspace, users=["7"]).namesakes == ["raw.customers", "raw.tickets"]
+    assert (ids("profiles"), ids("tickets")) == (["8"], ["7", "8"])
+    scoring.erase(ws.workspace, customers=["7"])
+    ws.load("tickets", "id,account,opened\n9,7,2025-01-02\n10,9,2025-01-02\n")
+    assert (ids("tickets"), ws.count("raw.products")) == (["8", "9"], 2)
+    assert (ws.path / "inbox/loaded/tickets/again.csv").read_text() == "id,account,opened\n7,8,2025-01-01\n"
+    assert (ws.path / "inbox/loaded/products/again.csv").read_text() == files["products"]
