@@ -10,7 +10,7 @@ revision = "0003"
 down_revision = "0002"
 
 _COLUMNS = {
-    "runs": ("sources json", "label_horizons json", "checks_hash varchar"),
+    "runs": ("sources json", "label_horizons json", "checks_hash varchar", "rules_version integer"),
     "models": (
         "format_version integer",
         "method_version integer",
@@ -28,6 +28,7 @@ def upgrade() -> None:
             op.execute(f"alter table audit.{table} add column {column}")
         # Jobs with no horizon setting saw a panel's labels after a month, and replay as they ran.
         op.execute(f"update audit.{table} set label_horizons = to_json([coalesce(settings ->> 'horizon', '1 month')])")
+    op.execute("update audit.runs set rules_version = 1")
     op.execute("""
         update audit.models set
             format_version = 1,

@@ -102,13 +102,21 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
         )
         replayed = scores.compute(context, model.artifact)
         # With someone gone, the next customer moves into the riskiest and gets reasons.
-        ignored = ("reasons", "main_reason") if has_lost_people else ()
+        ignored: tuple[str, ...] = ("reasons", "main_reason") if has_lost_people else ()
+        has_older_rules = run.rules_version != kind.rules_version
+        ignored += ("window_start", "window_end") if has_older_rules else ()
         found = _compare(warehouse, table, _stored(table, run), replayed.as_stored, ignored)
     version = kind.method_version(model.method)
     if not found.is_identical and kind.refits_to_score and version != model.method_version:
         note = (
             f"Run {run_id} used version {model.method_version} of the {model.method} method, which is fitted afresh to "
             f"score, and this release has version {version}. Its stored rows stand, but cannot be recomputed."
+        )
+        return Differences(0, 0, 0, 0, 0, 0, Table([], []), [note], has_method_changed=True)
+    if has_older_rules and (found.added or found.gone) and not found.moved:
+        note = (
+            f"Run {run_id} chose whom to score by rules that have changed since. Today's would add {found.added:,} and "
+            f"drop {found.gone:,}; the {found.compared:,} scores that both have agree."
         )
         return Differences(0, 0, 0, 0, 0, 0, Table([], []), [note], has_method_changed=True)
     if run.erased_count:

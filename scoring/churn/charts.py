@@ -33,7 +33,9 @@ def section(context: ChurnContext, artifact: Json, scores: str) -> Section:
         classifiers.importance_chart(artifact),
         Lines("MIPCA beside PCA", "Components", "Cumulative contribution", spectra, y_format="percent"),
     ]
-    if artifact["has_windows"]:
+    if artifact.get("is_at_chance"):
+        detail = "The model is no better than chance, so these are as good as picked at random."
+    elif artifact["has_windows"]:
         detail = f"About {expected:,.0f} are expected to leave within {context.settings.horizon}."
     else:
         detail = "With one extract, risk means resemblance to past leavers."

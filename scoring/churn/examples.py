@@ -3,13 +3,16 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import compress
+
+import numpy as np
 
 from scoring.base.errors import ScoringError, counted, unknown
 from scoring.base.sqltext import Relation, is_in, literal, name, stable_share
-from scoring.churn import labels, windows
+from scoring.churn import labels, outcome_checks, population, windows
 from scoring.churn.fitting import Examples
 from scoring.churn.labels import CUSTOMER_HASH, ChurnContext
-from scoring.churn.leaks import why_leaky
+from scoring.churn.leaks import leaky_together, why_leaky
 from scoring.engine import features, inputs
 from scoring.engine.inputs import Input
 from scoring.ingest import headers
@@ -19,7 +22,7 @@ from scoring.learning.trees import Rows
 FEWEST_OF_EACH = 10
 _KEY = ("customer_id", "snapshot_date")
 # The spaces keep these apart from the user's columns.
-_LABEL, _WEIGHT, _PERIOD = '" churned"', '" weight"', '" period"'
+_LABEL, _PERIOD = '" churned"', '" period"'
 ORDER = f"order by {CUSTOMER_HASH}, customer_id, {_PERIOD}"
 
 
@@ -33,6 +36,9 @@ class TrainingSet:
     # True for labels that say who left after the snapshot; false for resemblance to those who had left.
     has_windows: bool
     left_out: dict[str, str]
+    notes: list[str]
+    # The share of leavers whose ids seem not to match.
+    unmatched_share: float
 
 
 def training_set(context: ChurnContext) -> TrainingSet:
@@ -45,6 +51,14 @@ def training_set(context: ChurnContext) -> TrainingSet:
     extracts = list(windows.training_extracts(context.loads, context.as_of))
     if not ended and not extracts:
         raise ScoringError(_no_labels(context))
+    unmatched, holes = outcome_checks.unmatched_share(context, ended), outcome_checks.holes(context, ended)
+    notes = [
+        f"Left out the window from {start}: no one left from {first} to {last}, so a file of outcomes is missing."
+        for start, (first, last) in holes.items()
+    ]
+    ended = [window for window in ended if window.start not in holes]
+    if not ended and not extracts:
+        raise ScoringError(f"{' '.join(notes)} Load it.")
     labelled = _label_windows(context, ended)
     has_windows = not extracts or min(_class_counts(context, labelled)) >= FEWEST_OF_EACH
     if not has_windows:
@@ -54,24 +68,26 @@ def training_set(context: ChurnContext) -> TrainingSet:
 
     left, stayed = _class_counts(context, rows)
     if min(left, stayed) < FEWEST_OF_EACH:
+        if not (match := outcome_checks.match_check(unmatched, 0)).passed:
+            raise ScoringError(f"{match.seen} {match.fix}")
         problem = "The labels have only one class" if not min(left, stayed) else "There are too few labels"
         raise ScoringError(
             f"{problem}: {counted(left, 'leaver')} and {counted(stayed, 'stayer')}, and training needs at least "
             f"{FEWEST_OF_EACH} of each. Load more labelled history, or check the label column."
         )
-    frame = warehouse.arrow(
-        f"select {_LABEL} as y, {_WEIGHT}::double as weight, {_PERIOD} as period, {CUSTOMER_HASH} as hash "
-        f"from {rows} {ORDER}"
-    )
-    y, weight, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
+    frame = warehouse.arrow(f"select {_LABEL} as y, {_PERIOD} as period, {CUSTOMER_HASH} as hash from {rows} {ORDER}")
+    y, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
     left_out = _left_out(context, rows, y, period, has_windows)
     chosen = inputs.discover(warehouse, rows, skip=[*_KEY, *left_out], ages_at="snapshot_date")
     if not chosen:
         why = "".join(f" '{column}' was left out: {reason}." for column, reason in left_out.items() if reason)
         raise ScoringError(f"No column is left to learn from.{why} Load customers with more columns that vary.")
     x = inputs.read_matrix(warehouse, rows, chosen, ORDER)
-    examples = Examples(Rows(x, y, weight / weight.mean()), [each.size for each in chosen], hashes, period)
-    return TrainingSet(examples, rows, chosen, dates, has_windows, left_out)
+    left_out |= _leaky_together(context, chosen, x, y, has_windows)
+    is_kept = [each.column not in left_out for each in chosen]
+    chosen, x = list(compress(chosen, is_kept)), np.asfortranarray(x[:, is_kept])
+    examples = Examples(Rows(x, y, np.ones(len(y))), [each.size for each in chosen], hashes, period)
+    return TrainingSet(examples, rows, chosen, dates, has_windows, left_out, notes, unmatched)
 
 
 def _no_labels(context: ChurnContext) -> str:
@@ -98,18 +114,16 @@ def _class_counts(context: ChurnContext, table: str) -> tuple[int, int]:
 
 
 def _label_windows(context: ChurnContext, ended: Sequence[windows.Window]) -> Relation:
-    """A table of each customer's label and weight in each window."""
+    """A table of each customer's label in each window."""
     labelled = context.warehouse.temp_table(
-        "labelled", f"select '' as customer_id, 0 as {_PERIOD}, true as {_LABEL}, 1::double as {_WEIGHT} limit 0"
+        "labelled", f"select '' as customer_id, 0 as {_PERIOD}, true as {_LABEL} limit 0"
     )
     for period, window in enumerate(ended):
-        gone = labels.leavers(context.at(window.start))
+        gone = population.leavers(context.at(window.start)).rows
         context.warehouse.execute(f"""
             insert into {labelled}
-            select customer_id, {period}, churned, coalesce(weight, 1)
-            from {labels.window_labels(context, window)} anti join {gone} using (customer_id)
-            left join ({labels.campaign_weights(context, window)}) using (customer_id)
-            where weight is distinct from 0""")
+            select customer_id, {period}, churned
+            from {labels.window_labels(context, window)} anti join {gone} using (customer_id)""")
     return labelled
 
 
@@ -118,7 +132,7 @@ def _label_extracts(context: ChurnContext, dates: Sequence[date]) -> Relation:
     return context.warehouse.temp_table(
         "labelled",
         f"""select customer_id, list_position({literal(dates)}, max(outcome_date)) - 1 as {_PERIOD},
-            arg_max(churned, outcome_date) as {_LABEL}, 1.0 as {_WEIGHT}
+            arg_max(churned, outcome_date) as {_LABEL}
         from {labels.outcomes_since(context, dates[0])}
         semi join (select customer_id, snapshot_date as outcome_date from ({context.known("customers")}))
             using (customer_id, outcome_date)
@@ -134,7 +148,7 @@ def _sample_features(context: ChurnContext, labelled: Relation, dates: Sequence[
     warehouse.execute(f"delete from {labelled} where {stable_share('customer_id', 'training')} >= {share}")
     for period, day in enumerate(dates):
         query = f"""
-            select features.*, {_LABEL}, {_WEIGHT}, {period if has_windows else 0} as {_PERIOD}
+            select features.*, {_LABEL}, {period if has_windows else 0} as {_PERIOD}
             from {features.define(context.at(day))} as features join {labelled} using (customer_id)
             where {_PERIOD} = {period}"""
         with features.explaining_errors(context):
@@ -167,6 +181,20 @@ def _left_out(context: ChurnContext, rows: Relation, y: Array, period: Array, ha
             left_out[column] = ""
         else:
             values = warehouse.frame(f"select {name(column)} from {rows} {ORDER}").iloc[:, 0]
-            if reason := why_leaky(column, values, y, period):
+            if reason := why_leaky(column, values, y, period, is_extract=not has_windows):
                 left_out[column] = reason
     return left_out
+
+
+def _leaky_together(
+    context: ChurnContext, chosen: Sequence[Input], x: Array, y: Array, has_windows: bool
+) -> dict[str, str]:
+    """The columns that give the label away beside others, each with the reason."""
+    is_amount = [each.type in ("number", "age") for each in chosen]
+    amounts = list(compress(chosen, is_amount))
+    found = leaky_together(x[:, is_amount], y, [each.type == "age" for each in amounts], is_extract=not has_windows)
+    return {
+        amounts[position].column: f"beside '{amounts[partner].name}' it gives the label away"
+        for position, partner in found.items()
+        if not headers.find(amounts[position].column, context.settings.include)
+    }

@@ -2,23 +2,22 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from typing import Any
-
-import numpy as np
 
 from scoring.base.calendar import DAY, Horizon
 from scoring.base.errors import ScoringError, counted, listed
-from scoring.base.sqltext import Relation, is_row, literal, name, stable_share
+from scoring.base.sqltext import Relation, is_in, is_row, literal, name, stable_share
 from scoring.base.table import Table
-from scoring.churn import labels, outputs, windows
+from scoring.churn import labels, outcome_checks, outputs, population, windows
 from scoring.churn.labels import ChurnContext
 from scoring.churn.settings import ChurnSettings
+from scoring.churn.windows import Window
 from scoring.engine import decisions, features
 from scoring.engine.charts import Section
 from scoring.engine.findings import Check, Freshness, Scored, SourceRows, Trained
 from scoring.engine.kind import JobKind, Row
 from scoring.learning.arrays import Json
-from scoring.sources.builtin.customers import SOURCE as CUSTOMERS
 from scoring.store.loads import ids, own_columns
 from scoring.store.models import Model
 from scoring.store.runs import Run
@@ -36,6 +35,8 @@ class Churn(JobKind[ChurnSettings]):
     why_not_scored = "Customers known to have left are not scored."
     # Features also read snapshots that are not themselves labelled.
     tracks_source = False
+    method_versions = dict.fromkeys(("default", "raw", "paper"), 2)
+    rules_version = 2
 
     def label_horizon(self, settings: ChurnSettings) -> Horizon:
         return settings.outcome_horizon
@@ -67,9 +68,8 @@ class Churn(JobKind[ChurnSettings]):
             raise ScoringError(f"There is no customer snapshot dated {context.as_of} or earlier. {hint}.")
         age = (context.as_of - dates[-1]).days
         seen = f"The newest customer snapshot is dated {dates[-1]}, {counted(age, 'day')} old; the limit is {limit}."
-        return Freshness(
-            dates[-1], [Check("freshness", age <= limit, seen, "Load a newer one, or raise max_age_days.")]
-        )
+        check = Check("freshness", age <= limit, seen, "Load a newer one, or raise max_age_days.")
+        return Freshness(dates[-1], [check, *outcome_checks.freshness_check(context, dates[-1])])
 
     def training_data(self, context: ChurnContext) -> dict[str, str]:
         ended = windows.training_windows(context.loads, context.as_of, context.settings.outcome_horizon)
@@ -90,7 +90,8 @@ class Churn(JobKind[ChurnSettings]):
 
     def score(self, context: ChurnContext, artifact: Json) -> Scored:
         from scoring.churn.model import ChurnModel
-        from scoring.engine import batches, classifiers
+        from scoring.churn.movement import movement
+        from scoring.engine import batches, classifiers, input_checks
 
         settings, snapshot = context.settings, labels.snapshot_dates(context)[-1]
         plan = batches.Plan(
@@ -99,7 +100,7 @@ class Churn(JobKind[ChurnSettings]):
             carried=["customer_id"],
             arguments=[labels.CUSTOMER_HASH],
             rows="features anti join shared.leavers using (customer_id)",
-            shared={"leavers": labels.leavers(context)},
+            shared={"leavers": population.leavers(context).rows},
         )
         predicted = batches.score(context, plan)
         rows = predicted.rows
@@ -112,22 +113,24 @@ class Churn(JobKind[ChurnSettings]):
             worth = "value" if isinstance(value, str) else literal(value)
             label = f"coalesce(probability * {settings.save_rate} * {worth} > {settings.offer_cost}, false)"
         else:
-            label = decisions.label_sql(
-                context.warehouse, rows, settings, self.scores.key, artifact["model"]["threshold"]
-            )
+            label = decisions.label_sql(context.warehouse, rows, settings, self.scores.key, artifact)
         reasons = _reasons(context, artifact, predicted.features, predicted.rows)
         is_holdout = (
             f"{stable_share('customer_id', 'holdout')} < {settings.holdout_share}"
             if settings.holdout_share
             else "false"
         )
-        window = (snapshot, settings.outcome_horizon.after(snapshot)) if artifact["has_windows"] else (None, None)
+        start = windows.outcomes_through(context.loads, snapshot, context.as_of)
+        window = (start, settings.outcome_horizon.after(start)) if artifact["has_windows"] else (None, None)
         query = f"""
             select customer_id, probability, {label} as label, reasons, main_reason, {is_holdout} as is_holdout,
                 {literal(window[0])}::date as window_start, {literal(window[1])}::date as window_end
             from {rows} left join {reasons} using (customer_id)"""
-        checks, metrics = classifiers.input_checks(context, artifact, predicted.histograms)
-        return Scored(query, [_inputs_present(context, artifact, snapshot), *checks], metrics)
+        moves = partial(movement, context, date.fromisoformat(artifact["last_date"]))
+        checks, metrics = input_checks.check_inputs(context, artifact, predicted.sample, moves)
+        return Scored(
+            query, [_inputs_present(context, artifact, snapshot), *checks, classifiers.chance_check(artifact)], metrics
+        )
 
     def source_rows(self, context: ChurnContext) -> SourceRows:
         snapshot = literal(labels.snapshot_dates(context)[-1])
@@ -139,13 +142,20 @@ class Churn(JobKind[ChurnSettings]):
         from scoring.engine import classifiers
 
         ended = windows.ended_windows(context.loads, context.as_of, context.settings.outcome_horizon)
-        measured = {}
-        for run in runs:
-            if run.data_through in ended:
-                truth = labels.window_labels(context, ended[run.data_through])
-                rows = f"""select probability, label, churned as y, is_holdout
-                    from results.churn_scores join {truth} using (customer_id) where run_id = {run.run_id}"""
-                measured[run.run_id] = classifiers.realised(context.warehouse, rows) | _campaign_effect(context, rows)
+        due, measured = [run for run in runs if run.data_through in ended], {}
+        stored = f"results.churn_scores where {is_in('run_id', [run.run_id for run in due])}"
+        starts = dict(context.warehouse.rows(f"select run_id, any_value(window_start) from {stored} group by run_id"))
+        for run in due:
+            window, start = ended[run.data_through], starts.get(run.run_id) or run.data_through
+            if start > window.start:
+                # The run's window began after its snapshot, so only outcome files can say who left in it.
+                window = Window(start, context.settings.outcome_horizon.after(start), True, [])
+                if windows.outcomes_through(context.loads, start, context.as_of) < window.end:
+                    continue
+            truth = labels.window_labels(context, window, run.data_through)
+            rows = f"""select probability, label, churned as y
+                from results.churn_scores join {truth} using (customer_id) where run_id = {run.run_id}"""
+            measured[run.run_id] = classifiers.realised(context.warehouse, rows)
         return measured
 
     def explain(self, context: ChurnContext, artifact: Json, row: Row) -> list[Table]:
@@ -164,9 +174,11 @@ class Churn(JobKind[ChurnSettings]):
             for day, part in snapshots.items()
             if day in (variables["snapshot_date"], variables["earlier_snapshot_date"])
         }
-        rows = CUSTOMERS.labelled_rows(context.warehouse, used)
+        is_used = is_in("load_id", ids(load for part in used.values() for load in part))
         return context.warehouse.column(
-            f"select distinct load_id from ({rows}) where customer_id = ?", [row["customer_id"]]
+            f"select distinct load_id from raw.customers where {is_used} and {is_in('snapshot_date', used)} "
+            "and customer_id = ?",
+            [row["customer_id"]],
         )
 
     def evaluate(self, context: ChurnContext, sweep: bool) -> list[Table]:
@@ -221,24 +233,3 @@ def _inputs_present(context: ChurnContext, artifact: Json, snapshot: date) -> Ch
         seen,
         "Load it again with them and --replace, or list them in the job's `exclude`.",
     )
-
-
-def _campaign_effect(context: ChurnContext, rows: str) -> dict[str, float]:
-    """Churn rates of the labelled customers outside and inside the control group, and their difference.
-
-    Empty unless both groups have customers.
-    """
-    groups = {
-        is_holdout: (rate, count)
-        for is_holdout, rate, count in context.warehouse.rows(
-            f"select is_holdout, avg(y::integer), count(*) from ({rows}) where label group by is_holdout"
-        )
-    }
-    if len(groups) < 2:
-        return {}
-    return {
-        "realised_contacted_rate": groups[False][0],
-        "realised_control_rate": groups[True][0],
-        "realised_saved_share": groups[True][0] - groups[False][0],
-        "realised_saved_share_error": float(np.sqrt(sum(rate * (1 - rate) / count for rate, count in groups.values()))),
-    }

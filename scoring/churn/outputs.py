@@ -15,7 +15,9 @@ SCORES = ScoreTable(
         ),
         "main_reason": Column("varchar", "The first reason, worded so that customers can be grouped by it."),
         "is_holdout": Column("boolean", "True for the control group, which a campaign should leave alone."),
-        "window_start": Column("date", "The snapshot's date. Null when the model learnt from one extract."),
+        "window_start": Column(
+            "date", "The snapshot's date, or the later day through which leavers are known. Null with one extract."
+        ),
         "window_end": Column(
             "date", "The day by which the customer may leave. Null when the model learnt from one extract."
         ),

@@ -6,17 +6,19 @@ from datetime import date
 import numpy as np
 
 from scoring.base.errors import listed
-from scoring.churn import fitting, reasons
+from scoring.churn import fitting, outcome_checks, reasons
 from scoring.churn.examples import ORDER, TrainingSet, training_set
 from scoring.churn.labels import ChurnContext
 from scoring.churn.model import ChurnModel
 from scoring.engine import classifiers, inputs
-from scoring.engine.findings import Trained
+from scoring.engine.findings import Check, Trained
+from scoring.ingest import headers
 from scoring.learning.arrays import Json
 from scoring.learning.figures import why_worse
 from scoring.store.models import Model
 
 _IMPORTANCE_ROWS = 500
+_FLAWLESS, _FEWEST_TO_JUDGE = 0.997, 30
 
 
 def train(context: ChurnContext, live: Model | None) -> Trained:
@@ -37,6 +39,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         validation=fitted.validation,
     ) | {
         "has_windows": data.has_windows,
+        "unmatched_share": data.unmatched_share,
         "last_date": str(data.dates[-1]),
         "spectra": fitted.spectra,
         "medians": reasons.medians(rows.x, data.inputs),
@@ -46,6 +49,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         f"Learnt {meaning} {listed(data.dates)}, from {len(rows):,} rows with {rows.y.sum():,} leavers.",
         f"Validated {'on the later dates' if fitted.is_validated_later else 'out of fold'}; "
         f"depth {choice.depth}, {choice.rounds} rounds, {choice.components} components.",
+        *data.notes,
         *(f"Left out '{column}': {reason}." for column, reason in data.left_out.items() if reason),
     ]
     if any(reason and "settings" not in reason for reason in data.left_out.values()):
@@ -53,7 +57,26 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     validation = classifiers.validation(fitted.validation, model.threshold) | asdict(choice)
     del validation["loss"]
     worse = _why_worse(context, data, fitted, live) if live else None
-    return Trained(artifact, validation, artifact["importance"], notes, worse)
+    match = outcome_checks.match_check(data.unmatched_share, live.artifact.get("unmatched_share", 0) if live else 0)
+    checks = [match, _hindsight_check(context, validation, artifact["importance"])]
+    return Trained(artifact, validation, artifact["importance"], notes, worse, checks)
+
+
+def _hindsight_check(context: ChurnContext, validation: Json, importance: dict[str, float]) -> Check:
+    """The check `hindsight`: nobody foresees leavers without fail, so a model that does has been told."""
+    strongest = [name for name in sorted(importance, key=lambda name: -importance[name]) if importance[name] > 0.1][:4]
+    is_vouched_for = any(headers.find(name, context.settings.include) for name in strongest)
+    fewest = min(validation["positive_count"], validation["row_count"] - validation["positive_count"])
+    if validation.get("roc_auc", 0) < _FLAWLESS or fewest < _FEWEST_TO_JUDGE or is_vouched_for:
+        return Check("hindsight", True, "No columns give the label away.")
+    return Check(
+        "hindsight",
+        False,
+        f"{listed(map(repr, strongest or importance))} together give the label away (ROC AUC "
+        f"{validation['roc_auc']:.3f}), "
+        "so every active customer would look safe.",
+        "List those written after a customer left in the job's `exclude`, or those known beforehand in `include`.",
+    )
 
 
 def _why_worse(context: ChurnContext, data: TrainingSet, fitted: fitting.Fitted, live: Model) -> str | None:

@@ -52,6 +52,12 @@ def training_windows(loads: Loads, as_of: date, horizon: Horizon) -> list[Window
     return chosen
 
 
+def outcomes_through(loads: Loads, snapshot: date, as_of: date) -> date:
+    """The day up to which outcome files list every leaver since a snapshot; its own date if they list none."""
+    ends = (last for first, last in _coverage(loads.active("outcomes")) if first <= snapshot + DAY)
+    return max(snapshot, min(max(ends, default=snapshot), as_of))
+
+
 def labelled_extracts(loads: Loads, as_of: date) -> dict[date, list[Load]]:
     """The loads of each snapshot whose label says who had already left, by date."""
     snapshots = loads.by_date("customers", as_of)

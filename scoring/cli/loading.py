@@ -52,7 +52,9 @@ def init(folder: str, timezone: str | None) -> None:
 @click.option("--text", "text_columns", metavar="COLUMN", multiple=True, help="Keep this column as text.")
 @click.option("--planned", metavar="COLUMN", multiple=True, help="This date is known in advance, as a due date is.")
 @click.option("--label-means", type=click.Choice(["left", "leaves-next"]), help="How to read a customer file's label.")
-@click.option("--churned", "churned_value", metavar="VALUE", help="The label's value for a leaver.")
+@click.option(
+    "--churned", "churned_value", metavar="VALUE", multiple=True, help="A value of the label that marks a leaver."
+)
 @click.option(
     "--behavior",
     "behaviors",
@@ -71,6 +73,7 @@ def load(
     KIND is a built-in source such as customers, outcomes, events or mortality; `table`, to make a table of your own
     with --name; or the name of one that you have made.
     """
+    given["churned_value"] = given["churned_value"] or None
     options = scoring.LoadOptions(**given)
     if bool(files) == bool(query) or (query and not from_url):
         raise click.UsageError("Give files, or else both --from-url and --query.")

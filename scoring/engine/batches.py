@@ -4,7 +4,7 @@ import math
 import shutil
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
@@ -23,6 +23,7 @@ from scoring.workspace.settings import Settings
 # A kind's partition size is for a worker with this much memory.
 _WORKER_BYTES = 450 * 10**6
 _CLUSTER_PARTITION_ROWS = 500_000
+_SAMPLE_ROWS = 20_000
 
 
 @dataclass(frozen=True)
@@ -45,13 +46,13 @@ class Plan:
 class Predicted:
     # The carried columns and `probability`.
     rows: Relation
-    # For each input and, last, the score: the counts in the bins of the model's reference.
-    histograms: Array
+    # The inputs and, last, the score of all rows, or of a random sample of a large run's.
+    sample: Array
     features: Relation
 
 
 def score(context: JobContext[Any], plan: Plan) -> Predicted:
-    """The probability of each of the plan's rows, with histograms for the drift checks."""
+    """The probability of each of the plan's rows, with sample for the drift checks."""
     warehouse, kind, settings = context.warehouse, context.job.kind, context.warehouse.workspace.settings
     defined = features.define(context)
     for shared, table in plan.shared.items():
@@ -69,7 +70,7 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
     workers, memory = _local_workers(settings)
     size = kind.partition_rows and kind.partition_rows * min(4, memory / _WORKER_BYTES)
     count = math.ceil(_source_row_count(context) / size) if size else 1
-    task = Task(scorer, context.variables(), context.zone, kind.scores.key[0])
+    task = Task(scorer, context.variables(), context.zone, kind.scores.key[0], _SAMPLE_ROWS)
     is_split = bool(settings.dask_scheduler or count > 1)
     if is_split and not features.is_separable(context):
         is_split = False
@@ -80,17 +81,22 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
         )
     with features.explaining_errors(context), warehouse.unordered():
         if not is_split:
-            histograms = [scorer.write(warehouse, folder / "scored_0.parquet", context.threads)]
+            samples = [scorer.write(warehouse, folder / "scored_0.parquet", context.threads, _SAMPLE_ROWS)]
         elif settings.dask_scheduler:
-            histograms = _score_on_cluster(context, plan, task, folder, settings.dask_scheduler)
+            samples = _score_on_cluster(context, plan, task, folder, settings.dask_scheduler)
         else:
-            histograms = _score_here(context, plan, task, folder, workers * math.ceil(count / workers))
+            samples = _score_here(context, plan, task, folder, workers * math.ceil(count / workers))
     rows = warehouse.temp_view("predictions", f"from {sqltext.parquet(*sorted(folder.glob('scored_*')))}")
-    return Predicted(rows, np.asarray(sum(histograms)), defined)
+    return Predicted(rows, np.vstack(samples), defined)
 
 
 def _source_row_count(context: JobContext[Any]) -> int:
     return context.warehouse.count(f"({context.job.kind.feature_source(context)})")
+
+
+def _shared_out(task: Task, count: int) -> Task:
+    """The task for one of so many partitions, which draws only its share of the sample."""
+    return replace(task, sample_rows=math.ceil(task.sample_rows / count))
 
 
 def _local_workers(settings: Settings) -> tuple[int, int]:
@@ -139,7 +145,9 @@ def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, 
 
     with context.warehouse.lending_memory(), ExitStack() as stack:
         for number in range(workers):
-            worker = Worker(task, common, folder / f"spill_{number}", threads, memory_limit=f"{memory}B")
+            worker = Worker(
+                _shared_out(task, count), common, folder / f"spill_{number}", threads, memory_limit=f"{memory}B"
+            )
             idle.put(stack.enter_context(worker))
         advance = stack.enter_context(progress.bar(f"Scoring {context.job.name}", count))
         return in_parallel(score_one, partitions, workers)
@@ -151,4 +159,4 @@ def _score_on_cluster(context: JobContext[Any], plan: Plan, task: Task, folder: 
     with cluster.connected(address) as client:
         rows = _source_row_count(context)
         count = max(2 * cluster.thread_count(client), math.ceil(rows / _CLUSTER_PARTITION_ROWS))
-        return cluster.score_partitions(client, task, *_write_tables(context, plan, folder, count))
+        return cluster.score_partitions(client, _shared_out(task, count), *_write_tables(context, plan, folder, count))

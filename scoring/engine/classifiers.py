@@ -6,22 +6,19 @@ from typing import Any
 
 import numpy as np
 
-from scoring.base.errors import listed
 from scoring.base.sqltext import Relation, names
 from scoring.base.table import Table
-from scoring.engine import features, inputs
+from scoring.engine import features, input_checks, inputs
 from scoring.engine.charts import Bars, Line, Lines
 from scoring.engine.findings import Check
 from scoring.engine.kind import JobContext
 from scoring.learning import drift, figures
 from scoring.learning.arrays import Array, Json, in_parallel
 from scoring.learning.figures import Predictions
-from scoring.store import runs
 from scoring.store.database import Database
-from scoring.store.runs import Metric
 
-DRIFT_LIMIT = 0.25
-_FEWEST_FOR_DRIFT = 200
+# A threshold that labels more than this share of rows, most of them wrongly, singles out no one.
+_MOST_LABELLED = 0.8
 _CURVES = {
     "roc": ("ROC curve", "False alarms", "Cases found"),
     "gains": ("Gains", "Rows contacted, highest risk first", "Cases found"),
@@ -38,10 +35,17 @@ def artifact(
     `usual` is the reference for drift: rows like those that a run should see, with the score as the last column.
     """
     sizes = np.abs(contributions).mean(axis=0)
+    reference = drift.reference(usual)
+    for each, own, column in zip(model_inputs, reference, usual.T, strict=False):
+        own |= input_checks.summary(each, column)
+    is_at_chance = figures.is_at_chance(validation)
+    labelled, actual = (np.average(side, weights=validation.weight) for side in (validation.label, validation.y))
     return {
+        "is_at_chance": is_at_chance,
+        "labels_by_base_rate": bool(is_at_chance or (labelled > _MOST_LABELLED and actual < labelled / 2)),
         "model": model,
         "inputs": [asdict(each) for each in model_inputs],
-        "reference": drift.reference(usual),
+        "reference": reference,
         "importance": {
             each.name: float(size / max(sizes.sum(), 1e-12)) for each, size in zip(model_inputs, sizes, strict=True)
         },
@@ -55,44 +59,14 @@ def validation(predictions: Predictions, threshold: float) -> Json:
     return figures.figures(predictions) | counts | {"threshold": threshold}
 
 
-def input_checks(
-    context: JobContext[Any],
-    saved: Json,
-    histograms: Array,
-    may_be_blank: Sequence[str] = (),
-    may_drift: tuple[str, ...] = (),
-) -> tuple[list[Check], list[Metric]]:
-    """The checks on blank inputs and on drift, and the metrics behind them.
-
-    An input that has turned mostly blank fails its check; drift only warns. One that was mostly blank in the previous
-    run too was accepted then, and does not count as turned.
-    """
-    input_names = [each["name"] for each in saved["inputs"]]
-    then, now = [reference["counts"] for reference in saved["reference"]], histograms.tolist()
-    last_night = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "blank_share")
-    shifts = [drift.stability_index(*pair) for pair in zip(then, now, strict=True)]
-    metrics, turned, drifted = [Metric("score_drift", shifts[-1])], [], []
-    for position, name in enumerate(input_names):
-        before, after = drift.blank_share(then[position]), drift.blank_share(now[position])
-        metrics += [Metric("drift", shifts[position], name), Metric("blank_share", after, name)]
-        usual = max(before, last_night.get(name, 0))
-        if after > 0.5 and after - usual > 0.25 and not any(part in name for part in may_be_blank):
-            turned.append(f"'{name}' ({after:.0%}, from {before:.0%} in training)")
-    if min(sum(then[-1]), sum(now[-1])) >= _FEWEST_FOR_DRIFT:
-        ranked = sorted(zip(shifts, [*input_names, "the score"], strict=True), reverse=True)
-        drifted = [
-            f"{name} ({shift:.2f})" for shift, name in ranked if shift > DRIFT_LIMIT and not name.startswith(may_drift)
-        ]
-    blank = (
-        f"Inputs have turned mostly blank: {listed(turned, most=20)}." if turned else "None has turned mostly blank."
+def chance_check(artifact: Json) -> Check:
+    """A warning for a model that is no better than chance, on every run that uses it."""
+    seen = (
+        "In validation the model was no better than chance, so its ranking means nothing, and a tuned label marks no "
+        "more rows than the base rate suggests. Give it more history or more telling columns."
     )
-    moved = (
-        f"Shifted since training, by stability index: {listed(drifted, most=5)}." if drifted else "None has shifted."
-    )
-    return [
-        Check("blank_inputs", not turned, blank, "Check the export, and load it again with --replace."),
-        Check("drift", not drifted, moved, is_warning=True),
-    ], metrics
+    is_at_chance = bool(artifact.get("is_at_chance"))
+    return Check("chance", not is_at_chance, seen if is_at_chance else "The model beat guessing.", is_warning=True)
 
 
 def realised(database: Database, rows: str) -> dict[str, float]:

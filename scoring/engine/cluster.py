@@ -74,7 +74,7 @@ def _contents(files: Files) -> dict[str, bytes]:
 
 
 def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str, bytes]) -> tuple[bytes, Array]:
-    """One partition's scores as compressed Parquet, and its histograms.
+    """One partition's scores as compressed Parquet, and its samples.
 
     This runs on a worker, which shares no disk with the warehouse.
     """
@@ -88,27 +88,27 @@ def _run(version: str, task: Task, own: Mapping[str, bytes], common: Mapping[str
         for table, data in {**own, **common}.items():
             _unpack(data, files[table])
         with Worker(task, {table: files[table] for table in common}, folder / "spill", threads=1) as worker:
-            histograms = worker.score({table: files[table] for table in own}, folder / "scored.parquet")
-        return _packed(folder / "scored.parquet"), histograms
+            sample = worker.score({table: files[table] for table in own}, folder / "scored.parquet")
+        return _packed(folder / "scored.parquet"), sample
 
 
 def score_partitions(client: Any, task: Task, partitions: Mapping[Path, Files], common: Files) -> list[Array]:
-    """Each partition's histograms, after writing its scores to the path that it is keyed by.
+    """Each partition's samples, after writing its scores to the path that it is keyed by.
 
     Only a few partitions are in flight at once. Data travels inside tasks and is not scattered, so the scheduler can
     redo whatever a dead worker held.
     """
-    waiting, pending, histograms = deque(partitions.values()), deque[Any](), []
+    waiting, pending, samples = deque(partitions.values()), deque[Any](), []
     with warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Sending large graph")
         shared = client.submit(dict, _contents(common), pure=False)
         for output in track(list(partitions), "Scoring on the cluster"):
             while waiting and len(pending) <= 2 * thread_count(client):
                 pending.append(client.submit(_run, VERSION, task, _contents(waiting.popleft()), shared, pure=False))
-            scored, counts = _result(client, pending.popleft())
+            scored, sample = _result(client, pending.popleft())
             _unpack(scored, output)
-            histograms.append(counts)
-    return histograms
+            samples.append(sample)
+    return samples
 
 
 def _result(client: Any, future: Any) -> tuple[bytes, Array]:

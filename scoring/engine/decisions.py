@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from scoring.base.sqltext import Relation, literal, names
 from scoring.engine.job_settings import JobSettings
+from scoring.learning.arrays import Json
 from scoring.store.database import Database
 
 
@@ -39,16 +40,19 @@ class DecisionSettings(JobSettings):
 
 
 def label_sql(
-    database: Database, scored: Relation, settings: DecisionSettings, key: Sequence[str], tuned_threshold: float
+    database: Database, scored: Relation, settings: DecisionSettings, key: Sequence[str], artifact: Json
 ) -> str:
     """SQL for the label of a row of `scored`. Ties in a top N go by key, so that they fall the same way every time."""
-    if settings.label_rule in ("tuned", "fixed"):
-        return f"probability >= {literal(tuned_threshold if settings.threshold is None else settings.threshold)}"
-    order = f"order by probability desc, {names(key)}"
+    order, count = f"order by probability desc, {names(key)}", settings.top_n
+    if settings.label_rule == "tuned" and artifact.get("labels_by_base_rate"):
+        count = database.value(f"select coalesce(floor(sum(probability)), 0)::bigint from {scored}")
+    elif settings.label_rule in ("tuned", "fixed"):
+        threshold = artifact["model"]["threshold"] if settings.threshold is None else settings.threshold
+        return f"probability >= {literal(threshold)}"
     choice = (
-        f"{order} limit {settings.top_n}"
-        if settings.label_rule == "top"
-        else f"qualify row_number() over (partition by {names(key[:1])} {order}) <= {settings.top_n}"
+        f"qualify row_number() over (partition by {names(key[:1])} {order}) <= {count}"
+        if settings.label_rule == "top_per_user"
+        else f"{order} limit {count}"
     )
     identity = f"[{names(key)}]::varchar"
     chosen = database.temp_table("labelled keys", f"select {identity} as identity from {scored} {choice}")

@@ -23,6 +23,7 @@ class Check:
 class Freshness:
     data_through: date
     checks: list[Check] = field(default_factory=list)
+    metrics: list[Metric] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Trained:
     notes: list[str] = field(default_factory=list)
     # Set when it is worse than the live model that it was compared with.
     why_worse: str | None = None
+    # Checks of the training data and the model. A model that fails one is not kept.
+    checks: list[Check] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

@@ -58,6 +58,8 @@ class JobKind(ABC, Generic[S]):
     format_version: ClassVar[int] = 1
     # Raise a method's version, from 1, when the same data would give another model.
     method_versions: ClassVar[Mapping[str, int]] = {}
+    # Raise this when the rules for who is scored, or for which window, change.
+    rules_version: ClassVar[int] = 1
     # Whether scoring fits part of the model afresh, so that a changed method changes a stored model's scores.
     refits_to_score: ClassVar[bool] = False
 

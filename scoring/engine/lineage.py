@@ -95,7 +95,11 @@ def changed_since_run(context: JobContext[Any], run: Run) -> list[str]:
     then, kind = replace(context.as_seen_by(run), zone=run.timezone), context.job.kind
     if then.zone != context.zone or kind.source not in then.sources:
         return all_sources(context)
-    before, after = ({load.load_id: load.kind for load in kind.inputs(each)} for each in (then, context))
+    # A load that only repeats earlier ones up to the day changes nothing for it.
+    before, after = (
+        {load.load_id: load.kind for load in kind.inputs(each) if load.mapping.get("new_from", "") < str(context.as_of)}
+        for each in (then, context)
+    )
     own = {source for _, source in before.items() ^ after.items()}
     return sorted(own | {source for source in other_sources(context) if has_other_rows(source, then, context)})
 

@@ -27,6 +27,8 @@ class Task:
     zone: str
     # The column that names the customer or user.
     key: str
+    # How many of its rows each partition returns for the checks on inputs.
+    sample_rows: int
 
 
 def split(database: Database, table: sqltext.Relation, key: str, folder: Path, count: int) -> list[Path]:
@@ -64,7 +66,7 @@ class Worker(Database):
             self.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
 
     def score(self, own: Files, output: Path) -> Array:
-        """The histograms of one partition's inputs and scores, after writing its scores to `output`."""
+        """The sample of one partition's inputs and scores, after writing its scores to `output`."""
         # A table, unlike a stream, gives DuckDB the statistics to plan with, and can be read twice.
         # With each person's rows together, grouping and joining stay in the processor's cache.
         for table, file in own.items():
@@ -72,4 +74,4 @@ class Worker(Database):
                 self.execute(
                     f"create or replace table {sqltext.qualified(table)} as from incoming order by {self._task.key}"
                 )
-        return self._task.scorer.write(self, output, self._threads)
+        return self._task.scorer.write(self, output, self._threads, self._task.sample_rows)

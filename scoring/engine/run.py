@@ -84,7 +84,11 @@ def run_job(warehouse: Warehouse, name: str, as_of: date, request: Request) -> R
     if request.dry_run:
         message = f"would restate run {current.run_id}" if current else "would be scored"
         return RunOutcome(name, as_of, "planned", message)
-    facts |= {"kind": context.job.kind.name, "settings": context.settings.model_dump()}
+    facts |= {
+        "kind": context.job.kind.name,
+        "settings": context.settings.model_dump(),
+        "rules_version": context.job.kind.rules_version,
+    }
     run_id = runs.start(warehouse, name, as_of, request.trigger, **facts)
     return _Attempt(run_id, context, as_written, request, choice, current).execute()
 
@@ -180,6 +184,7 @@ class _Attempt:
         for output in kind.outputs:
             output.create(warehouse)
         trained = lifecycle.fit(context, choice.train_because, model) if choice.train_because else None
+        self._check(*(trained.checks if trained else ()))
         artifact = trained.artifact if trained and not trained.why_worse else model.artifact if model else {}
         computed = scores.compute(context, artifact)
         scored = computed.from_kind
@@ -197,7 +202,7 @@ class _Attempt:
             for table, rows in summaries.items():
                 self._insert(table, rows)
             self._record_checks()
-            runs.add_metrics(warehouse, self.run_id, [*metrics, *feed_metrics, *scored.metrics])
+            runs.add_metrics(warehouse, self.run_id, [*metrics, *freshness.metrics, *feed_metrics, *scored.metrics])
             for measured_id, figures in realised.items():
                 runs.add_metrics(warehouse, measured_id, [Metric(name, value) for name, value in figures.items()])
                 runs.update(warehouse, measured_id, measured_by_run_id=self.run_id)

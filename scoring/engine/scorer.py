@@ -12,13 +12,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoring.engine import inputs
-from scoring.learning import drift
 from scoring.learning.arrays import Array, Json
 from scoring.store.database import Database
 
 _BATCH_CELLS = 1_500_000
-# Drift and blanks are counted on every row of a small batch, and on a part of a large one.
-_PROFILED_ROWS = 8_192
 # The file is read a few times and deleted. Only a column with few values gains from a dictionary.
 _SCRATCH_PARQUET = {"compression": "none", "dictionary_pagesize_limit": 2**17, "write_statistics": False}
 
@@ -39,23 +36,21 @@ class Scorer:
     def _model(self) -> Any:
         return self.model_type.from_json(self.artifact["model"])
 
-    def _score(self, batch: Any) -> tuple[Any, Array]:
+    def _score(self, batch: Any, drawn: Array) -> tuple[Any, Array]:
+        """The batch's carried columns with their probability, and the inputs and probability of the drawn rows."""
         count = len(self.artifact["inputs"])
         x, carried = inputs.matrix(batch, count), count + self.argument_count
         probability = self._model.probability(x, *(column.to_numpy() for column in batch.columns[count:carried]))
-        step = len(x) // _PROFILED_ROWS + 1
-        edges = [reference["edges"] for reference in self.artifact["reference"]]
-        histograms = step * drift.histograms(np.column_stack([x[::step], probability[::step]]), edges)
-        return batch.select(range(carried, batch.num_columns)).append_column(
-            "probability", pa.array(probability)
-        ), histograms
+        scored = batch.select(range(carried, batch.num_columns)).append_column("probability", pa.array(probability))
+        return scored, np.column_stack([x[drawn], probability[drawn]])
 
-    def write(self, database: Database, file: Path, threads: int) -> Array:
-        """Histograms of the inputs and the score, after writing the carried columns and probability to `file`."""
+    def write(self, database: Database, file: Path, threads: int, sample_rows: int) -> Array:
+        """A random sample of inputs and scores, after writing the carried columns and probability to `file`."""
         count = len(self.artifact["inputs"])
         reader = database.batches(self.query, max(2048, _BATCH_CELLS // count))
         schema = pa.schema([*list(reader.schema)[count + self.argument_count :], ("probability", pa.float64())])
-        total = np.zeros_like([reference["counts"] for reference in self.artifact["reference"]])
+        # Each row draws a lot, and the sample is the rows with the lowest. Few of a late batch's can be among them.
+        random, limit, lots, parts = np.random.default_rng(0), 1.0, np.zeros(0), [np.zeros((0, count + 1))]
         pending: deque[Future[tuple[Any, Array]]] = deque()
         with (
             ThreadPoolExecutor(threads) as pool,
@@ -64,12 +59,16 @@ class Scorer:
 
             def drain(down_to: int) -> None:
                 while len(pending) > down_to:
-                    scored, histograms = pending.popleft().result()
+                    scored, sample = pending.popleft().result()
                     writer.write_batch(scored)
-                    total[:] += histograms
+                    parts.append(sample)
 
             for batch in reader:
-                pending.append(pool.submit(self._score, batch))
+                own = random.random(batch.num_rows)
+                if len(every := np.append(lots, own[own < limit])) > sample_rows:
+                    limit = float(np.partition(every, sample_rows)[sample_rows])
+                lots = np.append(lots, own[own < limit])
+                pending.append(pool.submit(self._score, batch, np.flatnonzero(own < limit)))
                 drain(threads)
             drain(0)
-        return total
+        return np.asarray(np.vstack(parts)[lots < limit])

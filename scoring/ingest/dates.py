@@ -112,9 +112,10 @@ def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str
         local as (
             select
                 *,
-                written_year + case when written_year >= 100 then 0 when written_year < 50 then 2000
+                written_year + case when length(part[1]) > 2 then 0 when written_year < 50 then 2000
                     else 1900 end as year,
-                try_cast(year || '-' || month || '-' || coalesce(nullif(part[3], ''), '1') as date) as day,
+                try_cast(lpad(year::varchar, 4, '0') || '-' || month || '-' || coalesce(nullif(part[3], ''), '1')
+                    as date) as day,
                 coalesce(try_cast(clock.hour as integer), 0) as written_hour,
                 case clock.half when 'am' then written_hour % 12 when 'pm' then written_hour % 12 + 12
                     else written_hour end as hour,

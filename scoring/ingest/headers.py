@@ -5,7 +5,8 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_UNIT_SUFFIX = re.compile(r"\(.*\)$|\[.*\]$|per\d.*$|perthousand$|[‰%]$")
+_UNIT_SUFFIX = re.compile(r"\(.*\)$|\[.*\]$|per\d.*$|perthousand$|[‰%]$|(y/n|yes/no|0/1|1/0)$")
+_PUNCTUATION = re.compile(r"""[?¿!:*/'"]""")
 _YEAR_NAME = re.compile(r"(?:y|yr|x)?((?:18|19|20|21)\d\d)(?:年|\[.*\])?")
 
 
@@ -14,9 +15,14 @@ def key(name: str) -> str:
     return re.sub(r"[\s_.\-]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
+def _bare_key(name: str) -> str:
+    """A name's key without a unit after it, or the punctuation of a question or a form."""
+    return _PUNCTUATION.sub("", _UNIT_SUFFIX.sub("", key(name).rstrip("?:*")))
+
+
 def usual_matches(usual_names: str, header: Sequence[str]) -> list[str]:
     """The columns that have one of these space-separated names, likeliest first. A unit after a name is ignored."""
-    keys = {name: _UNIT_SUFFIX.sub("", key(name)) for name in header}
+    keys = {name: _bare_key(name) for name in header}
     return [name for usual in usual_names.split() for name in header if keys[name] == key(usual)]
 
 
@@ -70,6 +76,6 @@ class Vocabulary:
 
     def count(self, cells: Sequence[str]) -> int:
         """How many of the cells look like column names."""
-        names = sum(key(cell) in self._keys or _UNIT_SUFFIX.sub("", key(cell)) in self._keys for cell in cells)
+        names = sum(key(cell) in self._keys or _bare_key(cell) in self._keys for cell in cells)
         years = sum(year_of(cell) is not None for cell in cells) if self._counts_years else 0
         return names + (years if names or years > 1 else 0)

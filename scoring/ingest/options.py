@@ -1,7 +1,7 @@
 """What a user can say about a load."""
 
 import datetime
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,7 +15,8 @@ class LoadOptions:
     sheet: str | None = None
     replace: bool = False
     label_means: Literal["left", "leaves-next"] | None = None
-    churned_value: str | None = None
+    # The value, or values, that the label has for a leaver.
+    churned_value: str | Sequence[str] | None = None
     behaviors: Mapping[str, str] = field(default_factory=dict)
     per: float | None = None
     decimal: Literal[".", ","] | None = None

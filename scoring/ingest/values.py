@@ -149,7 +149,7 @@ class Values:
         cell = self._sheet.cell(name)
         ((median, digit_share, no_year_share, example),) = self._database.rows(f"""
             select
-                median(try_cast(replace(text, ',', '.') as double)),
+                median(nullif(try_cast(replace(text, ',', '.') as double), 0)),
                 avg({matches("text", dates.DIGIT_DATE)}::integer),
                 avg({matches(dates.plain("text"), dates.NO_YEAR)}::integer),
                 min(text)

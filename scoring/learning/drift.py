@@ -7,6 +7,9 @@ import numpy as np
 from scoring.learning.arrays import Array, Json
 
 _BINS = 10
+_FEWEST_SIZES = 30
+# Chi-squared with ten degrees of freedom passes this once in ten thousand draws.
+_RARE_CHI_SQUARED = 35.6
 
 
 def reference(columns: Array) -> list[Json]:
@@ -19,6 +22,16 @@ def reference(columns: Array) -> list[Json]:
     return [
         {"edges": own, "counts": counts.tolist()} for own, counts in zip(edges, histograms(columns, edges), strict=True)
     ]
+
+
+def summary(column: Array) -> dict[str, float]:
+    """The share of a column's commonest value, and the median size of the values that are not zero."""
+    values = column[~np.isnan(column)]
+    if not len(values):
+        return {}
+    found = {"mode_share": float(np.unique(values, return_counts=True)[1].max() / len(values))}
+    sizes = np.abs(values[values != 0])
+    return found | ({"typical_size": float(np.median(sizes))} if len(sizes) >= _FEWEST_SIZES else {})
 
 
 def histograms(columns: Array, edges: Sequence[Sequence[float]]) -> Array:
@@ -41,3 +54,8 @@ def stability_index(then: Sequence[int], now: Sequence[int]) -> float:
     """The population stability index: under 0.1 is steady, and over 0.25 a real shift."""
     before, after = (np.maximum(np.divide(counts, max(sum(counts), 1)), 1e-3) for counts in (then, now))
     return float((after - before) @ np.log(after / before))
+
+
+def chance_index(then: Sequence[int], now: Sequence[int]) -> float:
+    """A stability index that two samples of these sizes would hardly ever reach by chance."""
+    return _RARE_CHI_SQUARED * (1 / max(sum(then), 1) + 1 / max(sum(now), 1))

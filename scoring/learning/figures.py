@@ -11,6 +11,7 @@ _RESAMPLES = 200
 # A retrain is rejected only on this many rows of each class, and this many standard errors.
 _FEWEST_TO_COMPARE = 30
 _STANDARD_ERRORS = 2.58
+_ONE_IN_A_HUNDRED = 2.33
 
 
 @dataclass(frozen=True)
@@ -69,6 +70,13 @@ def figures(predictions: Predictions) -> dict[str, float]:
     `lift` is the top decile's, and `calibration` is predicted over actual.
     """
     return _Ranking(predictions).figures(predictions.weight)
+
+
+def is_at_chance(predictions: Predictions) -> bool:
+    """Whether guessing would reach this ROC AUC more than once in a hundred tries."""
+    positives, negatives = int(predictions.y.sum()), int((~predictions.y).sum())
+    error = np.sqrt((positives + negatives + 1) / (12 * max(positives * negatives, 1)))
+    return bool(figures(predictions).get("roc_auc", 0.5) - 0.5 < _ONE_IN_A_HUNDRED * error)
 
 
 def with_intervals(predictions: Predictions, names: Sequence[str], clusters: Array) -> dict[str, str]:

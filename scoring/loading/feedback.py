@@ -8,7 +8,7 @@ from scoring.sources.staging import StagedLoad
 from scoring.store.loads import own_columns as column_types
 
 
-def changes(staged: StagedLoad, types: dict[str, str]) -> Iterator[str]:
+def changes(staged: StagedLoad, types: dict[str, str], is_joined: bool) -> Iterator[str]:
     """How the columns differ from those of the last load of this kind."""
     earlier = staged.loads.active(staged.kind)
     if not earlier:
@@ -16,7 +16,7 @@ def changes(staged: StagedLoad, types: dict[str, str]) -> Iterator[str]:
     last, known_types = earlier[-1], column_types(earlier)
     if added := [column for column in types if column not in last.columns]:
         yield f"New since load {last.load_id}: {listed(map(repr, added))}."
-    if missing := [column for column in last.columns if column not in types]:
+    if not is_joined and (missing := [column for column in last.columns if column not in types]):
         yield f"Missing since load {last.load_id}, and stored as blank: {listed(map(repr, missing))}."
     for column, type_ in types.items():
         if known_types.get(column, "blank") not in (type_, "blank"):

@@ -162,6 +162,7 @@ class _Loader:
         if same := self._same_load(staged, file_hash, rules, coverage, mapping):
             return Loaded(name, same.load_id, is_new=False, erased_ids=screened.erased_ids)
 
+        staged.is_replacement = self._options.replace and self._is_first_to_replace(coverage)
         rows = screening.typed_rows(source, rules, own, screened.rows)
         stored = _store(staged, source, rows, own, coverage)
         warehouse.add(
@@ -180,13 +181,13 @@ class _Loader:
             data_through=coverage.last,
             dates=[str(day) for day in coverage.dates],
             label_means=coverage.label_means,
-            is_replacement=self._options.replace and self._is_first_to_replace(coverage),
+            is_replacement=staged.is_replacement,
             loaded_at=calendar.now(),
             loaded_by=user_name(),
         )
         notes = [
             *staged.notes,
-            *feedback.changes(staged, types),
+            *feedback.changes(staged, types, "is_joined" in stored.facts),
             *feedback.tally(staged, screened, stored.repeated_count),
         ]
         preview = warehouse.table(f"{rows} order by line limit 5") if self._options.dry_run else None
@@ -215,7 +216,7 @@ class _Loader:
             return None
         # A column's type also follows other loads, so it screened only where it was asked for.
         parts = mapping.keys() - (set() if self._options.text_columns else {"columns"})
-        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts)
+        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts - {"yes_means"})
         stands_alone = same[-1] is peers[-1] and (len(peers) == 1 or same[-1].is_replacement)
         if self._options.replace and (differs or not stands_alone):
             return None

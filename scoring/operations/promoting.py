@@ -27,8 +27,9 @@ def train(workspace: Workspace, job: str, as_of: date | None = None) -> TrainedM
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), day)
         # Old data can be trained on, but a day cut short would teach wrong labels.
         found = context.job.kind.freshness(context).checks
-        checks.stop_on_failure([check for check in found if check.name != "freshness"], ())
+        checks.stop_on_failure([check for check in found if check.name not in ("freshness", "outcomes_fresh")], ())
         trained = lifecycle.fit(context, "it was asked for", None)
+        checks.stop_on_failure(trained.checks, ())
         with warehouse.transaction():
             model_id, is_live = lifecycle.register(context, trained, "it was asked for")
     return TrainedModel(model_id, is_live, trained.validation)

@@ -4,6 +4,7 @@ import json
 import math
 from dataclasses import dataclass, field
 from datetime import date
+from shlex import quote
 from typing import Any
 
 from scoring.base import calendar
@@ -22,7 +23,7 @@ _AUC_DROP, _COVERAGE_DROP = 0.05, 0.1
 @dataclass
 class JobStatus:
     job: str
-    # 'ok', 'failing', 'stale' or 'not scored'.
+    # 'ok', 'failing', 'stale', 'outdated' or 'not scored'.
     state: str = "not scored"
     scored_through: date | None = None
     data_through: date | None = None
@@ -132,7 +133,12 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
             "Is the nightly run scheduled?"
         )
     else:
-        job.state = "ok"
+        job.state = "outdated" if head["changed_sources"] else "ok"
+    if head["changed_sources"]:
+        job.alerts.append(
+            f"Its scores for {as_of} rest on data in {listed(head['changed_sources'])} that has changed since. "
+            f"To replace them: scoring run {quote(name)} --as-of {as_of} --restate"
+        )
     if head["gap_count"]:
         job.gaps = calendar.ranges(database.column("select as_of from gaps where job = ?", [name]))
         job.alerts.append(

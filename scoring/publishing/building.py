@@ -2,17 +2,22 @@
 
 import tomllib
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
+from pydantic import ValidationError
+
 from scoring.base import calendar
+from scoring.base.errors import ScoringError
 from scoring.base.progress import working
-from scoring.base.sqltext import literal, name, with_inputs
+from scoring.base.sqltext import Relation, literal, name, with_inputs
 from scoring.base.version import REVISION
-from scoring.engine import kinds
+from scoring.engine import jobs, kinds, lineage
 from scoring.engine.outputs import Output, ScoreTable
 from scoring.publishing import history
 from scoring.sources import catalog
-from scoring.store import runs
+from scoring.store import models, runs
 from scoring.store.database import Database
 from scoring.store.files import move_into_place, write_ahead_log
 from scoring.store.loads import Loads
@@ -23,7 +28,7 @@ from scoring.workspace.bundled import bundled_sql
 
 _COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions")
 # Each is a query on the warehouse in sql/results/, whose rows are copied.
-_DERIVED_TABLES = ("models", "feature_importance", "jobs")
+_DERIVED_TABLES = ("models", "feature_importance")
 # Each is a query on the published tables in sql/results/.
 _VIEWS = ("gaps",)
 # BI drivers lag behind DuckDB, and 1.x cannot open a newer format.
@@ -62,6 +67,7 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSumma
     queries = {
         **{table: f"from audit.{table}" for table in _COPIED_AUDIT_TABLES},
         **{table: bundled_sql(f"results/{table}.sql") for table in _DERIVED_TABLES},
+        "jobs": with_inputs(bundled_sql("results/jobs.sql"), corrections=_corrections(warehouse, latest)),
         **_catalog_tables(warehouse),
         "publication": _publication(warehouse, committed),
     }
@@ -78,6 +84,19 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSumma
             warehouse.execute(f"create table published.{table} as {query}")
     warehouse.execute("checkpoint published")
     warehouse.execute("detach published")
+
+
+def _corrections(warehouse: Warehouse, latest: Sequence[RunSummary]) -> Relation:
+    """A table of each job's `changed_sources`: those whose data for its latest day is no longer what was scored."""
+    loads, rows = Loads.current(warehouse), ["select '' as job, []::varchar[] as changed_sources where false"]
+    for run in (runs.get(warehouse, summary.run_id) for summary in latest):
+        if (run.newest_load_id, run.withdrawn_load_ids) != (loads.newest_id, loads.withdrawn_ids):
+            # A job that cannot be set up again says so when it next runs, and must not stop a publish.
+            with suppress(ScoringError, ValidationError):
+                then = jobs.context_of_run(warehouse, run, models.summary(warehouse, run.model_id))
+                changed = lineage.changed_since_run(replace(then, loads=loads), run)
+                rows.append(f"select {literal(run.job)}, {literal(changed)}")
+    return f"({' union all '.join(rows)})"
 
 
 def _catalog_tables(warehouse: Warehouse) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Which days of a log are really there: stray timestamps and a day cut short are told from quiet days."""
 
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,7 +10,6 @@ from statistics import median
 from scoring.base.calendar import DAY, days, start_of
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import literal, names
-from scoring.engine.findings import Check, Freshness
 from scoring.engine.kind import JobContext
 from scoring.purchase.settings import PurchaseSettings
 
@@ -18,6 +18,7 @@ WEEK = 7 * DAY
 # A day with less than this share of a usual day's events holds only strays.
 _STRAY_SHARE = 0.02
 _QUARTERS = 96
+_RARER_BEHAVIORS = ("fav", "cart", "buy")
 
 
 def is_between(context: PurchaseContext, first: date, end: date) -> str:
@@ -48,18 +49,25 @@ class Log:
     """For each day, the count of events in each quarter-hour."""
 
     quarters: dict[date, list[int]]
+    # For each day, the count of each behaviour.
+    behaviors: dict[date, Counter[str]]
 
     @classmethod
     def read(cls, context: PurchaseContext, first: date | None = None) -> "Log":
         """The log from `first`, by default as far back as a run looks, until the as-of day."""
         events = events_between(context, first or context.as_of - context.settings.reach_days * DAY, context.as_of)
         quarters: dict[date, list[int]] = {}
-        for day, quarter, count in context.warehouse.rows(f"""
-            select moment::date, hour(moment) * 4 + minute(moment) // 15, count
-            from (select to_timestamp(epoch_us(event_at) // 900000000 * 900) as moment, count(*) as count from {events}
-            group by epoch_us(event_at) // 900000000)"""):
+        behaviors: dict[date, Counter[str]] = defaultdict(Counter)
+        each = ", ".join(f"count(case when behavior = '{behavior}' then 1 end)" for behavior in _RARER_BEHAVIORS)
+        for day, quarter, count, rarer in context.warehouse.rows(f"""
+            select moment::date, hour(moment) * 4 + minute(moment) // 15, count, rarer from (
+                select to_timestamp(epoch_us(event_at) // 900000000 * 900) as moment, count(*) as count, [{each}]
+                    as rarer
+                from {events} group by epoch_us(event_at) // 900000000
+            )"""):
             quarters.setdefault(day, [0] * _QUARTERS)[quarter] += count
-        return cls(quarters)
+            behaviors[day].update(dict(zip(_RARER_BEHAVIORS, rarer, strict=True)), pv=count - sum(rarer))
+        return cls(quarters, behaviors)
 
     def count(self, day: date) -> int:
         return sum(self.quarters.get(day, ()))
@@ -118,43 +126,6 @@ class Log:
                 f"still to come; it has {compared}."
             )
         return None
-
-
-def freshness(context: PurchaseContext) -> Freshness:
-    """The newest day with events, and the checks that it is recent enough and not cut short."""
-    log = Log.read(context)
-    if not _has_real_days(log):
-        log = Log.read(context, date(1800, 1, 1))
-    if not log.full_days:
-        raise ScoringError(
-            f"There are no events before {context.as_of}. Load some with `scoring load events`, or run for a later day."
-        )
-    newest, limit = log.full_days[-1], context.settings.max_age_days
-    missing = [
-        day for day in days(newest + DAY, min(context.as_of - DAY, newest + 60 * DAY)) if not log.is_usually_empty(day)
-    ]
-    is_fresh = len(missing) < limit
-    seen = f"The newest day with events is {newest}" + ("." if is_fresh else f", and {context.as_of - DAY} is needed.")
-    if not is_fresh and log.count(missing[-1]):
-        seen += f" {missing[-1]} has only {log.count(missing[-1]):,}: strays, or a day cut short."
-    why = log.why_cut_short(newest) if is_fresh else None
-    return Freshness(
-        newest,
-        [
-            Check("freshness", is_fresh, seen, "Load the missing days."),
-            Check(
-                "last_day_whole",
-                not why,
-                f"{newest} looks cut short. {why}" if why else f"{newest} looks whole.",
-                "Load the rest of it.",
-            ),
-        ],
-    )
-
-
-def _has_real_days(log: Log) -> bool:
-    """Whether the log has real traffic. Long after a log's end, the recent weeks may hold only strays."""
-    return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
 
 
 def training_cutoffs(context: PurchaseContext, log: Log) -> list[date]:

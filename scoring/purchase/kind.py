@@ -1,5 +1,6 @@
 """The purchase job, as the engine sees it."""
 
+import re
 from collections.abc import Sequence
 
 from scoring.base.calendar import DAY, Horizon, start_of
@@ -11,7 +12,7 @@ from scoring.engine.charts import Section
 from scoring.engine.findings import Freshness, Scored, SourceRows, Trained
 from scoring.engine.kind import JobKind, Row
 from scoring.learning.arrays import Json
-from scoring.purchase import days, outputs
+from scoring.purchase import days, log_checks, outputs
 from scoring.purchase.days import PurchaseContext
 from scoring.purchase.settings import PurchaseSettings
 from scoring.store.loads import Load
@@ -54,7 +55,7 @@ class Purchase(JobKind[PurchaseSettings]):
         )
 
     def freshness(self, context: PurchaseContext) -> Freshness:
-        found = days.freshness(context)
+        found = log_checks.freshness(context)
         if context.settings.grain == "category" and not any(
             load.mapping["roles"].get("category") for load in context.loads.active("events")
         ):
@@ -73,24 +74,23 @@ class Purchase(JobKind[PurchaseSettings]):
         return training.train(context, live)
 
     def score(self, context: PurchaseContext, artifact: Json) -> Scored:
-        from scoring.engine import batches, classifiers
+        from scoring.engine import batches, classifiers, input_checks
         from scoring.purchase.model import PurchaseModel
 
         carried = [f"{column}::varchar as {column}" for column in self.feature_columns]
         predicted = batches.score(context, batches.Plan(PurchaseModel, artifact, carried))
-        label = decisions.label_sql(
-            context.warehouse, predicted.rows, context.settings, self.scores.key, artifact["model"]["threshold"]
-        )
+        label = decisions.label_sql(context.warehouse, predicted.rows, context.settings, self.scores.key, artifact)
         end = context.as_of + context.settings.horizon_days * DAY
         query = (
             f"select *, {label} as label, {literal(context.as_of)} as window_start, {literal(end)} as window_end "
             f"from {predicted.rows}"
         )
-        # 'Hours since a cart' is blank for want of a cart, which is behaviour and not a broken export.
-        # A few categories' figures stand on all rows, so they shift every night with no cause for alarm.
-        checks, metrics = classifiers.input_checks(
-            context, artifact, predicted.histograms, may_be_blank=("hours_since", "behavior_"), may_drift=("category_",)
+        # What the shipped SQL derives from behaviour swings with sales and weekdays, and is checked on the log itself.
+        derived = set(re.findall(r"\w+", str(self.separable_sql).rpartition("\nselect\n")[2]))
+        checks, metrics = input_checks.check_inputs(
+            context, artifact, predicted.sample, lambda each: "free" if each.column in derived else "steady"
         )
+        checks.append(classifiers.chance_check(artifact))
         return Scored(query, checks, metrics, summaries=lambda scores: {outputs.FUNNEL.name: _funnel(context)})
 
     def source_rows(self, context: PurchaseContext) -> SourceRows:

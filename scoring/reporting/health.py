@@ -7,7 +7,7 @@ from typing import Any
 from scoring.base import calendar
 from scoring.base.calendar import DAY
 from scoring.engine.charts import Bars, Chart, Line, Lines
-from scoring.engine.classifiers import DRIFT_LIMIT
+from scoring.engine.input_checks import DRIFT_LIMIT
 from scoring.store.warehouse import Warehouse
 
 _CALENDAR_DAYS = 91

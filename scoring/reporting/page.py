@@ -15,6 +15,7 @@ from scoring.publishing import session
 from scoring.reporting import plots
 from scoring.reporting.health import health
 from scoring.store import runs
+from scoring.store.models import Model
 from scoring.store.warehouse import Warehouse
 from scoring.workspace.paths import Workspace
 
@@ -52,15 +53,18 @@ def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
     if run and run.kind in kinds.names():
         context, model = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id)
         rows = f"(from results.{context.job.kind.scores.name} where run_id = {run.run_id})"
-        section, trust = context.job.kind.section(context, model.artifact, rows), _trust(model.validation)
+        section, trust = context.job.kind.section(context, model.artifact, rows), _trust(model)
     own_health = (
         health(warehouse, job.job, job.last_run["run_id"], run.run_id if run else None) if job.last_run else None
     )
     return {"status": job, "run": run, "section": section, "trust": trust, "health": own_health}
 
 
-def _trust(validation: dict[str, Any]) -> str:
+def _trust(model: Model) -> str:
     """How good the model was in validation, in a manager's words."""
+    validation = model.validation
+    if model.artifact.get("is_at_chance"):
+        return "In testing, the model was no better than chance."
     if "lift" in validation:
         return f"In testing, the top tenth by score held {validation['lift'] / 10:.0%} of all cases."
     if "coverage" in validation:

@@ -53,8 +53,10 @@ def read_all(staged: StagedLoad, source: Source, rules: RowRules) -> list[OwnCol
         for column, stored in names.items()
     ]
     staged.own_types.update({column.stored_name: column.type for column in columns})
-    if planned := [names[column] for column in _named(staged.options.planned, written)]:
-        if wrong := [column for column in planned if staged.own_types[column] not in (*DATE_TYPES, "blank")]:
+    if planned := [names.get(column, column) for column in _named(staged.options.planned, sheet.header)]:
+        if wrong := [
+            column for column in planned if staged.own_types.get(column, "date") not in (*DATE_TYPES, "blank")
+        ]:
             raise ScoringError(f"--planned is for columns of dates, and '{wrong[0]}' holds none.")
         staged.learnt["planned"] = planned
     return [*with_roles, *columns]

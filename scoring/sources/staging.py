@@ -31,6 +31,8 @@ class StagedLoad:
     file_date: date | None
     # The other sources whose files have such a header.
     lookalikes: Sequence[str]
+    # Whether it supersedes the earlier loads of its dates. It is settled once its coverage is known.
+    is_replacement: bool = False
     notes: list[str] = field(default_factory=list)
     # The type of each of the user's columns that has no role, by its stored name, once they are read.
     own_types: dict[str, str] = field(default_factory=dict)
@@ -48,9 +50,16 @@ class StagedLoad:
 
     @cached_property
     def predecessor(self) -> Load | None:
-        """The last active load with the same header."""
-        same = [load for load in self.loads.active(self.kind) if load.header_hash == self.header_hash]
-        return same[-1] if same else None
+        """The last active load with the same header, else the last that shares most of its columns."""
+        earlier, own = self.loads.active(self.kind)[::-1], set(map(headers.key, self.sheet.header))
+
+        def is_alike(load: Load) -> bool:
+            its = {headers.key(column) for column in (*load.mapping["roles"].values(), *load.columns) if column}
+            # A source that keeps no own columns has recorded only those with roles.
+            return len(own & its) > len(own | its) / 2 or (len(its) > 1 and not load.columns and its <= own)
+
+        same = (load for load in earlier if load.header_hash == self.header_hash)
+        return next(same, None) or next(filter(is_alike, earlier if self.sheet.has_header else ()), None)
 
     @property
     def remembered(self) -> dict[str, Any]:
@@ -63,13 +72,26 @@ class StagedLoad:
             role: column for load in self.loads.active(self.kind) for role, column in load.mapping["roles"].items()
         }
         used_before = earlier if self.sheet.has_header else {}
-        remembered = self.remembered.get("roles", {})
+        remembered = dict(self.remembered.get("roles", {}))
+        if self.predecessor and self.predecessor.header_hash != self.header_hash:
+            # That no column has a role was said of the columns that were there.
+            new = [column for column in self.sheet.header if not headers.find(column, self.predecessor.columns)]
+            for role in [role for role, column in remembered.items() if not column and self.predecessor.columns]:
+                if self.declared_roles[role].matches(new):
+                    del remembered[role]
         return find_roles(self.declared_roles, self.sheet.header, self.options.columns, remembered, used_before)
 
     @cached_property
     def values(self) -> Values:
         id_columns = [self.roles.get(name, "") for name, role in self.declared_roles.items() if role.is_text]
         return Values(self.sheet, self.options, self.remembered, id_columns)
+
+    def remembered_about(self, role: str) -> dict[str, Any]:
+        """The mapping of the last active load in which the same column had this role."""
+        column, earlier = self.roles[role], self.loads.active(self.kind)[::-1]
+        return next(
+            (load.mapping for load in earlier if headers.find(column, [load.mapping["roles"].get(role, "")])), {}
+        )
 
     def identifier(self, role: str) -> str:
         """SQL for the id in the column that has this role; null if none has."""

@@ -53,6 +53,7 @@ class Run(RunSummary):
     settings_hash: str
     inputs_hash: str
     checks_hash: str | None
+    rules_version: int
     settings: dict[str, Any]
     newest_load_id: int
     withdrawn_load_ids: list[int]

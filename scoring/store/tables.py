@@ -39,7 +39,7 @@ runs = _table(
     is_backfill=Boolean, run_by=String, started_at=Instant, finished_at=Instant, versions=JSON, timezone=String,
     sql_hash=String, settings_hash=String, inputs_hash=String, settings=JSON, kept_columns=JSON,
     newest_load_id=Integer, withdrawn_load_ids=JSON, measured_by_run_id=Integer, erased_count=BigInteger,
-    pruned_at=Instant, sources=JSON, label_horizons=JSON, checks_hash=String,
+    pruned_at=Instant, sources=JSON, label_horizons=JSON, checks_hash=String, rules_version=Integer,
 )  # fmt: skip
 models = _table(
     "audit.models", "model_id", model_id=Integer, job=String, kind=String, cutoff=Date, method=String,

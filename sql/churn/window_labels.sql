@@ -11,6 +11,6 @@ with in_window as (
 )
 
 select customer_id, coalesce(has_left, false) as churned
-from (select customer_id from customers where snapshot_date = getvariable('window_start'))
+from (select customer_id from customers where snapshot_date = getvariable('snapshot_day'))
 left join in_window using (customer_id)
 where has_left or has_stayed or (getvariable('is_covered') and is_unknown is not true)

@@ -19,9 +19,11 @@ select
     -- A failed backfill of an old day is a gap, not a failing job.
     max(runs.run_id) filter (scored.as_of is null or runs.as_of >= scored.as_of) as last_run_id,
     max(runs.as_of) - min(runs.as_of) + 1 - count(*) filter (is_current) as gap_count,
-    arg_max(runs.run_id, runs.as_of) filter (is_current and is_measured) as measured_run_id
+    arg_max(runs.run_id, runs.as_of) filter (is_current and is_measured) as measured_run_id,
+    coalesce(any_value(corrections.changed_sources), []) as changed_sources
 from audit.runs
 left join scored using (job)
+left join corrections using (job)
 left join measured on measured.run_id = runs.run_id
 group by job
 order by job

@@ -3,26 +3,29 @@
 import re
 
 from scoring.base.errors import ScoringError, listed
-from scoring.base.sqltext import Relation, literal, select_list
+from scoring.base.sqltext import Relation, is_in, literal, name, select_list
 from scoring.ingest import headers
-from scoring.sources import snapshots
-from scoring.sources.labels import LABEL, label
+from scoring.sources import back_dating, customer_ids, labels, leaving_dates, leaving_words, snapshots
+from scoring.sources.label_meaning import label_means
+from scoring.sources.labels import LABEL
 from scoring.sources.roles import CUSTOMER_ID, MONTH, YEAR, Role
 from scoring.sources.row_dates import date_from_columns, drop_date_roles
-from scoring.sources.source import PointInTime, Source
+from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
+from scoring.store.column_types import DATE_TYPES
 from scoring.store.erased import CUSTOMER
-from scoring.store.loads import Load
+from scoring.store.loads import Load, own_columns
 from scoring.store.warehouse import Warehouse
 
 _ID_NAME = re.compile(r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|编号$)|[a-z](Id|ID)$")
 # In a panel, at least this share of rows belongs to customers who are seen on another date too.
 _PANEL_SHARE = 0.2
+_FEWEST_TO_MATCH = 20
 _DATE_ADVICE = "Give the snapshot's date with --date, or its column with --col date=COLUMN."
 
 
 class Customers(Source):
-    """A snapshot is known from its own date. Loads of one date add up, and the later row for a customer wins."""
+    """A snapshot is known from its own date. Loads of one date add up, and for each column the later one wins."""
 
     name = "customers"
     roles = {
@@ -45,7 +48,7 @@ class Customers(Source):
         roles = staged.roles
         if "id" not in roles and (column := _unique_id_column(staged)):
             roles["id"] = column
-        columns = {"customer_id": staged.identifier("id")}
+        columns = {"customer_id": customer_ids.with_zeros(staged, self.raw(staged.warehouse))}
         faults = [staged.unreadable("id", "customer_id"), staged.rounded("id")] if roles.get("id") else []
         if not roles.get("id"):
             columns["customer_id"] = f"'load{staged.load_id}-line' || line"
@@ -69,7 +72,17 @@ class Customers(Source):
             drop_date_roles(staged)
             given_date = given_date or staged.default_date
             columns["snapshot_date"] = literal(given_date)
-        columns["churned"] = label(staged) if roles.get("label") else "null::boolean"
+        if "label" not in roles and (column := _label_column(staged)):
+            roles["label"] = column
+        if not roles.get("label"):
+            columns["churned"] = "null::boolean"
+        elif staged.remembered_about("label").get("label_is_date") or leaving_dates.holds_dates(staged, roles["label"]):
+            leaving = _leaving_date(staged)
+            columns["left_on"] = leaving.day
+            columns["churned"] = f"coalesce(left_on <= snapshot_date, case when {leaving.is_none} then false end)"
+            faults.append(staged.unreadable("label", "churned"))
+        else:
+            columns["churned"] = labels.label(staged)
         return RowRules(columns, faults, unique=self.key, given_date=given_date)
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
@@ -79,13 +92,14 @@ class Customers(Source):
         dates = sorted(dates)
         if dates[-1] > staged.warehouse.workspace.today():
             staged.notes.append(f"{dates[-1]} is in the future, so runs will not see that snapshot until then.")
-        earlier = staged.remembered.get("label_means")
-        means = staged.options.label_means or earlier or ("leaves-next" if len(dates) > 1 else "left")
-        staged.learnt["label_means"] = means if staged.roles.get("label") else earlier
+        if staged.learnt.get("label_is_date") and len(dates) == 1:
+            back_dating.refuse_later_dates(staged, rows, {staged.roles["label"]: "left_on"})
+        means = label_means(staged, rows, dates) if staged.roles.get("label") else staged.remembered.get("label_means")
+        staged.learnt["label_means"] = means
         staged.notes.append(
             f"A panel of {len(dates)} dates: {listed(dates)}." if len(dates) > 1 else f"A snapshot dated {dates[0]}."
         )
-        if not left + stayed:
+        if not means or not left + stayed:
             staged.notes.append("It has no labels.")
             return Coverage(dates[0], dates[-1], dates)
         reading = {
@@ -95,12 +109,33 @@ class Customers(Source):
         staged.notes.append(f"{left:,} leavers and {stayed:,} stayers: {reading} (--label-means {means}).")
         return Coverage(dates[0], dates[-1], dates, means)
 
+    def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
+        super().store(staged, rows, coverage)
+        raw = self.raw(staged.warehouse)
+        own = f"(from {raw} where load_id = {staged.load_id})"
+        dated = [column for column, type_ in staged.own_types.items() if type_ in DATE_TYPES]
+        back_dating.refuse_later_dates(staged, own, {column: f"try_cast({name(column)} as date)" for column in dated})
+        by_date = staged.loads.by_date(self.name, coverage.last)
+        peers = snapshots.loads_in({day: by_date[day] for day in coverage.dates if day in by_date})
+        lacks_label = any(load.label_means for load in peers) and not coverage.label_means
+        lacking = [column for column in own_columns(peers) if column not in staged.own_types]
+        if staged.is_replacement or not (lacking or lacks_label):
+            return Stored()
+        others = f"(from {raw} where {is_in('load_id', [load.load_id for load in peers])})"
+        _refuse_strangers(staged, own, others, len(lacking) > len(own_columns(peers)) / 2)
+        staged.notes.append("It is joined with the earlier files of its date, which give the columns that it lacks.")
+        return Stored(facts={"is_joined": True})
+
     def loads_at(self, point: PointInTime) -> list[Load]:
         return snapshots.loads_in(point.loads.by_date(self.name, point.as_of))
 
     def labelled_rows(self, warehouse: Warehouse, dates: snapshots.Snapshots) -> str:
         """A query for those snapshots' rows as stored, with their labels, which feature SQL does not get."""
-        return snapshots.newest_rows(self.raw(warehouse), dates, "snapshot_date", self.key)
+        loads = snapshots.loads_in(dates)
+        columns = {"churned": [load.load_id for load in loads if load.label_means]}
+        if any(load.mapping.get("is_joined") for load in loads):
+            columns |= {each: [load.load_id for load in loads if each in load.columns] for each in own_columns(loads)}
+        return snapshots.newest_rows(self.raw(warehouse), dates, "snapshot_date", self.key, columns)
 
     def rows(self, point: PointInTime) -> str:
         own = self.own_columns(point.warehouse, self.loads_at(point))
@@ -120,6 +155,47 @@ def _refuse_other_kinds(staged: StagedLoad) -> None:
     if staged.lookalikes and not staged.roles.get("label"):
         other = staged.lookalikes[0]
         raise ScoringError(f"It looks like {other}. Use `load {other}`, or --col id=COLUMN if these are customers.")
+
+
+def _label_column(staged: StagedLoad) -> str | None:
+    """The one column that is plainly a leaving date, or else a status with leavers, unless it is already an input."""
+    inputs = own_columns(staged.loads.active(staged.kind))
+    free = [
+        each for each in staged.sheet.header if each not in staged.roles.values() and not headers.find(each, inputs)
+    ]
+    dates = [
+        each for each in free if leaving_words.names_leaving_date(each) and leaving_dates.holds_dates(staged, each)
+    ]
+    found = dates or [each for each in free if labels.is_status(staged, each)]
+    if len(found) > 1:
+        raise ScoringError(
+            f"{listed(map(repr, found))} could each say who has left. Choose with --col label=COLUMN, or add "
+            "--col label= if none does."
+        )
+    return next(iter(found), None)
+
+
+def _leaving_date(staged: StagedLoad) -> leaving_dates.LeavingDate:
+    column = staged.roles["label"]
+    if staged.options.churned_value or staged.options.label_means == "leaves-next":
+        raise ScoringError(f"The label '{column}' holds leaving dates, so --churned and --label-means do not apply.")
+    leaving = leaving_dates.read(staged, column, staged.values.moment(column, "date"))
+    leaving_dates.refuse_odd_placeholder(staged, column, leaving, "use a label of yes and no")
+    staged.learnt["label_is_date"] = True
+    staged.notes.append(f"A customer has left if '{column}' is a date up to the snapshot's.")
+    return leaving
+
+
+def _refuse_strangers(staged: StagedLoad, own: Relation, others: Relation, is_other_table: bool) -> None:
+    """Refuse a table with other columns whose ids match few of its date's, since each half would be blank."""
+    warehouse = staged.warehouse
+    fewer = min(warehouse.count(own), warehouse.count(f"{others} semi join {own} using (snapshot_date)"))
+    shared = warehouse.count(f"{own} semi join {others} using (customer_id, snapshot_date)")
+    if is_other_table and fewer >= _FEWEST_TO_MATCH and shared < fewer / 2:
+        raise ScoringError(
+            f"It has other columns than the earlier files of its date, but only {shared:,} of its ids match theirs, so "
+            "the two cannot be joined. Name its id with --col id=COLUMN, give it another --date, or add --replace."
+        )
 
 
 def _unique_id_column(staged: StagedLoad) -> str | None:

@@ -127,7 +127,10 @@ class Events(Source):
         else:
             warehouse.execute(f"insert into raw.events by name {rows}{order}")
         stored = f"(from raw.events where load_id = {staged.load_id})"
-        return Stored(repeated, later_dates.find(staged, stored, "event_at"))
+        facts: dict[str, object] = {**later_dates.find(staged, stored, "event_at")}
+        if repeated:
+            facts["new_from"] = str(warehouse.value(f"select min(event_at)::date from {stored}") or date.max)
+        return Stored(repeated, facts)
 
     def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Relation | None:
         """A table that counts the stored `copies` of this file's events; None if there are none."""

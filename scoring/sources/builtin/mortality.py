@@ -108,8 +108,9 @@ class Mortality(Source):
         own = staged.warehouse.column(f"select distinct region from {rows} order by 1")
         if earlier and (new := sorted(set(own) - set(earlier))):
             staged.notes.append(f"Regions that no earlier load has (are they spelt differently?): {listed(new)}.")
-        spelt = Counter(map(headers.key, own))
-        if alike := [region for region in own if spelt[headers.key(region)] > 1]:
+        spelt = Counter(map(headers.key, {*own, *earlier}))
+        alike = [region for region in sorted({*own, *earlier}) if spelt[headers.key(region)] > 1]
+        if set(alike) & set(own) - set(earlier):
             raise ScoringError(
                 f"The regions {listed(map(repr, alike))} differ only in case or spacing. Spell each one way."
             )

@@ -1,21 +1,25 @@
 """Outcomes: who left and when, from files of leavers and from the labels in customer files."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from datetime import date
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, is_in, literal
-from scoring.ingest import spellings
-from scoring.sources import snapshots
+from scoring.ingest import headers
+from scoring.sources import customer_ids, labels, leaving_dates, leaving_words, snapshots
 from scoring.sources.builtin.customers import SOURCE as CUSTOMERS
-from scoring.sources.labels import LABEL, label
+from scoring.sources.labels import LABEL
+from scoring.sources.outcome_span import covered_span
 from scoring.sources.roles import CUSTOMER_ID, MONTH, YEAR, Role, require
 from scoring.sources.row_dates import date_from_columns
 from scoring.sources.source import PointInTime, Source
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.erased import CUSTOMER
 from scoring.store.loads import Load, ids
+
+# Words in the name of a date that is seldom the day of leaving.
+_OTHER_DATE = r"start\w*|sign\w*|join\w*|created|regist\w*|birth\w*|dob|since|first|last|updated|modified|renew\w*|due"
 
 
 class Outcomes(Source):
@@ -40,44 +44,53 @@ class Outcomes(Source):
     def read(self, staged: StagedLoad) -> RowRules:
         roles, given_date = staged.roles, staged.options.date
         require("outcomes", roles, staged.sheet.header, "id")
+        _complete_roles(staged)
         dated = date_from_columns(staged)
         others = [column for column in staged.sheet.header if column not in roles.values()]
-        if not roles.get("label") and len(others) > 3 and not (staged.options.columns or staged.predecessor):
+        is_plain = roles.get("label") or len(others) <= 3 or leaving_words.has_leaving_word(roles.get("date", ""))
+        if not (is_plain or staged.options.columns or staged.predecessor):
             raise ScoringError(
                 "It has many columns and no label, so it may not be a list of leavers. "
                 "Name the label with --col label=COLUMN, or add --col label= if every row is a leaver."
             )
-        columns = {"customer_id": staged.identifier("id"), "churned": label(staged) if roles.get("label") else "true"}
+        columns = {
+            "customer_id": customer_ids.as_loaded(staged, CUSTOMERS.raw(staged.warehouse)),
+            "churned": labels.label(staged) if roles.get("label") else "true",
+        }
         faults, skips = [staged.unreadable("id", "customer_id"), staged.rounded("id")], []
         if dated:
-            columns["outcome_date"] = dated[1]
+            leaving = leaving_dates.read(staged, roles[dated[0]], dated[1])
+            if "label" not in roles:
+                leaving_dates.refuse_odd_placeholder(staged, roles[dated[0]], leaving, "add --col label=")
+            columns["outcome_date"] = leaving.day
             faults.append(staged.unreadable(dated[0], "outcome_date"))
-            cell = staged.sheet.cell(roles[dated[0]])
             has_stayed = "churned is not true" if roles.get("label") else "true"
-            skips.append((f"coalesce({spellings.is_blank(cell)}, true) and {has_stayed}", "'no leaving date'"))
+            skips.append((f"{leaving.is_none} and {has_stayed}", "'no leaving date'"))
         else:
             given_date = given_date or staged.default_date
             columns["outcome_date"] = literal(given_date)
         if not roles.get("label"):
-            staged.notes.append("It has no label column, so every dated row is a leaver.")
+            staged.notes.append(f"It has no label column, so every {'dated ' if dated else ''}row is a leaver.")
         return RowRules(columns, faults, skips, unique=self.key, given_date=given_date)
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
-        # A date after this month is a notice or a placeholder, and says nothing of who else will leave by then.
-        month_end = calendar.month_end(calendar.month_number(staged.warehouse.workspace.today()))
-        ((first, last, left),) = staged.warehouse.rows(
-            f"""select min(outcome_date), coalesce(max(outcome_date) filter (outcome_date <= ?), min(outcome_date)),
-                count(*) filter (churned)
-            from {rows}""",
-            [month_end],
-        )
+        warehouse, today = staged.warehouse, staged.warehouse.workspace.today()
+        counts = dict(warehouse.rows(f"select outcome_date, count(*) from {rows} group by 1"))
+        # A date after this month is a notice, and says nothing of who else will leave by then.
+        month_end = calendar.month_end(calendar.month_number(today))
+        first, last = covered_span({day: n for day, n in counts.items() if day <= month_end} or {min(counts): 1})
+        last = max(first, min(last, today))
         through = staged.options.date or last
         if through < last:
             raise ScoringError(f"--date {through} is where its coverage ends, but it has an outcome on {last}.")
-        first = first.replace(day=1)
+        left = warehouse.count(f"{rows} where churned")
         staged.notes.append(
             f"An outcomes file with {left:,} leavers, taken to list all who left from {first} to {through}."
         )
+        if strays := sorted(day for day in counts if day < first or through < day <= today):
+            staged.notes.append(
+                f"Its rows on {listed(strays, most=3)} count, but are too few to list everyone who left then."
+            )
         return Coverage(first, through)
 
     def loads_at(self, point: PointInTime) -> list[Load]:
@@ -102,6 +115,43 @@ class Outcomes(Source):
 
 
 SOURCE = Outcomes()
+
+
+def _complete_roles(staged: StagedLoad) -> None:
+    """Find the date and the label where no usual name gives them, or every row would have left today."""
+    roles = staged.roles
+    if roles.get("label") and leaving_dates.holds_dates(staged, roles["label"]):
+        roles["date"] = roles.pop("label")
+    free = [column for column in staged.sheet.header if column not in roles.values()]
+    dates = [column for column in free if leaving_dates.holds_dates(staged, column)]
+    if "label" not in roles:
+        said = [column for column in free if column not in dates and labels.says_who_left(staged, column)]
+        if said:
+            roles["label"] = _only(said, "label", "who has left")
+    leaving = [column for column in dates if leaving_words.has_leaving_word(column)]
+    is_vague = "date" not in staged.options.columns and not staged.predecessor
+    if leaving and is_vague and not leaving_words.has_leaving_word(roles.get("date", "")):
+        # A name for leaving beats a vague one such as `date` or `end_date`.
+        roles["date"] = _only(leaving, "date", "when a customer left")
+    elif "date" not in roles and not roles.get("month") and dates:
+        plain = [column for column in dates if not headers.has_word(column, _OTHER_DATE)]
+        if leaving or (plain and not roles.get("label")):
+            roles["date"] = _only(leaving or plain, "date", "when a customer left")
+        elif not (staged.options.date and roles.get("label")):
+            raise ScoringError(_unclear(dates, "date", "when a customer left"))
+
+
+def _only(columns: Sequence[str], role: str, meaning: str) -> str:
+    if len(columns) > 1:
+        raise ScoringError(_unclear(columns, role, meaning))
+    return columns[0]
+
+
+def _unclear(columns: Sequence[str], role: str, meaning: str) -> str:
+    return (
+        f"It is not clear which column says {meaning}: {listed(map(repr, columns), 'or')}. "
+        f"Name it with --col {role}=COLUMN, or add --col {role}= if none does."
+    )
 
 
 def _labels_in_snapshots(point: PointInTime, since: date) -> Iterator[str]:

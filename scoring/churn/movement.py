@@ -1,0 +1,37 @@
+"""How a churn input may move in a healthy feed, judged from the same customers at two dates."""
+
+from datetime import date
+
+from scoring.base.sqltext import literal, name
+from scoring.churn import labels
+from scoring.churn.labels import ChurnContext
+from scoring.engine.input_checks import Movement
+from scoring.engine.inputs import Input
+
+
+def movement(context: ChurnContext, trained_on: date, input_: Input) -> Movement:
+    """Whether the input ages, as tenure does, or adds up, as a lifetime total does, since the model's last snapshot."""
+    if input_.type == "age":
+        return "counts"
+    customers, newest = f"({context.known('customers')})", labels.snapshot_dates(context)[-1]
+    types = context.warehouse.types(customers)
+    column = input_.column if input_.column in types else input_.column.removesuffix("_change")
+    if types.get(column) != "DOUBLE":
+        return "steady"
+    then, now = (
+        f"(select customer_id, {name(column)} as value from {customers} where snapshot_date = {literal(day)})"
+        for day in (trained_on, newest)
+    )
+    ((fell, rose, steps, ratios),) = context.warehouse.rows(f"""
+        select
+            avg((now.value < before.value)::integer),
+            avg((now.value > before.value)::integer),
+            quantile_cont(now.value - before.value, [0.1, 0.9]),
+            quantile_cont(now.value / nullif(before.value, 0), [0.1, 0.9])
+        from {now} as now join {then} as before using (customer_id)""")
+    if fell is None or fell > 0.02 or rose < 0.5:
+        return "steady"
+    if steps[1] - steps[0] <= max(1, 0.1 * steps[0]) and steps[0] > 0:
+        return "counts"
+    # One factor for everyone is a new price list or unit, and no total.
+    return "steady" if ratios and ratios[1] < 1.05 * ratios[0] else "grows"

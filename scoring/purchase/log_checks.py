@@ -1,0 +1,123 @@
+"""Whether the event log is fresh and whole: no day missing or cut short, and no behaviour gone."""
+
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from functools import cache, partial
+from itertools import groupby
+from typing import TYPE_CHECKING
+
+from scoring.base.calendar import DAY, days, ranges
+from scoring.base.errors import ScoringError, listed
+from scoring.engine.findings import Check, Freshness
+from scoring.purchase.days import Log, PurchaseContext, events_between
+from scoring.store import runs
+from scoring.store.runs import Metric
+
+if TYPE_CHECKING:
+    from scoring.purchase.closures import Closures
+
+_YEAR_AND_MORE = 400 * DAY
+_LONGEST_SILENCE = 60 * DAY
+# A behaviour has vanished when it has under a tenth of at least this many events, going by its lowest earlier share.
+_FEWEST_EXPECTED = 15
+
+
+def freshness(context: PurchaseContext) -> Freshness:
+    """The newest day with events, and the checks that the log is recent and whole."""
+    log = Log.read(context)
+    if not _has_real_days(log):
+        log = Log.read(context, date(1800, 1, 1))
+    if not log.full_days:
+        raise ScoringError(
+            f"There are no events before {context.as_of}. Load some with `scoring load events`, or run for a later day."
+        )
+    # A healthy night never needs the year of visitors, nor the calendars.
+    closures = cache(partial(_closures, context, log.full_days[-1]))
+    recent = check_recent(log, context.as_of, context.settings.max_age_days, closures)
+    faults = find_faults(log, context.as_of - context.settings.window_days * DAY, closures)
+    # A fault stays in the window for some nights, and is accepted once.
+    accepted = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "log_fault")
+    new = {check: [text for key, text in own.items() if key not in accepted] for check, own in faults.items()}
+    days_seen = f"There are no events on {listed(new['days_whole'])}, which neither a holiday nor chance explains."
+    checks = [
+        Check(
+            "days_whole", not new["days_whole"], days_seen if new["days_whole"] else "No day is missing.", "Load them."
+        ),
+        Check(
+            "behaviors_present",
+            not new["behaviors_present"],
+            " ".join(new["behaviors_present"]) or "No behaviour has vanished.",
+            "If it was renamed, unload those files and load them with --behavior NAME=pv|fav|cart|buy.",
+        ),
+    ]
+    metrics = [Metric("log_fault", 1, key) for own in faults.values() for key in own]
+    return Freshness(log.full_days[-1], [*recent, *checks], metrics)
+
+
+def _has_real_days(log: Log) -> bool:
+    """Whether the log has real traffic. Long after a log's end, the recent weeks may hold only strays."""
+    return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
+
+
+def _closures(context: PurchaseContext, newest: date) -> "Closures":
+    from scoring.purchase.closures import Closures
+
+    events = events_between(context, newest - _YEAR_AND_MORE, newest + DAY)
+    visitors = context.warehouse.rows(f"select event_at::date, approx_count_distinct(user_id) from {events} group by 1")
+    return Closures(dict(visitors), context.zone)
+
+
+def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[], "Closures"]) -> list[Check]:
+    """The checks `freshness` and `last_day_whole`."""
+    newest = log.full_days[-1]
+    missing = [
+        day for day in days(newest + DAY, min(as_of - DAY, newest + _LONGEST_SILENCE)) if not log.is_usually_empty(day)
+    ]
+    is_fresh = len(missing) < max_age_days or closures().explain(missing)
+    seen = f"The newest day with events is {newest}" + ("." if is_fresh else f", and {as_of - DAY} is needed.")
+    if not is_fresh and log.count(missing[-1]):
+        seen += f" {missing[-1]} has only {log.count(missing[-1]):,}: strays, or a day cut short."
+    why = log.why_cut_short(newest) if is_fresh else None
+    # Shops close early on a holiday and on its eve.
+    if why and any(map(closures().is_holiday, (newest, newest + DAY))):
+        why = None
+    whole = f"{newest} looks cut short. {why}" if why else f"{newest} looks whole."
+    return [
+        Check("freshness", is_fresh, seen, "Load the missing days."),
+        Check("last_day_whole", not why, whole, "Load the rest of it."),
+    ]
+
+
+def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]) -> dict[str, dict[str, str]]:
+    """For the checks `days_whole` and `behaviors_present`, each fault in the window in words, by a lasting key."""
+    holes = [empty for empty in _empty_runs(log) if empty[-1] >= window_start and not closures().explain(empty)]
+    vanished = {
+        f"{behavior} {gone[0]}": f"The behaviour {behavior} has all but vanished on {listed(ranges(gone))}."
+        for behavior, gone in _vanished_behaviors(log)
+        if gone[-1] >= window_start and not all(map(closures().is_holiday, gone))
+    }
+    return {"days_whole": {str(empty[-1]): listed(ranges(empty)) for empty in holes}, "behaviors_present": vanished}
+
+
+def _empty_runs(log: Log) -> Iterator[list[date]]:
+    """Each run of empty days between two that have events, less the weekdays that are usually empty."""
+    for is_full, run in groupby(days(log.full_days[0], log.full_days[-1]), set(log.full_days).__contains__):
+        if not is_full and (empty := [day for day in run if not log.is_usually_empty(day)]):
+            yield empty
+
+
+def _vanished_behaviors(log: Log) -> Iterator[tuple[str, Sequence[date]]]:
+    """Each behaviour with the days on which it is all but gone, after being there on every day before."""
+    for behavior in ("pv", "fav", "cart", "buy"):
+        shares: list[float] = []
+        gone = []
+        for day in log.full_days:
+            count = log.behaviors[day][behavior]
+            others = log.count(day) - count
+            expected = min(shares) * others if len(shares) >= 2 else 0
+            if expected >= _FEWEST_EXPECTED and count < 0.1 * expected:
+                gone.append(day)
+            elif others:
+                shares.append(count / others)
+        if gone:
+            yield behavior, gone
