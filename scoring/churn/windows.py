@@ -46,10 +46,25 @@ def ended_windows(loads: Loads, as_of: date, horizon: Horizon) -> dict[date, Win
 def training_windows(loads: Loads, as_of: date, horizon: Horizon) -> list[Window]:
     """The newest windows that do not overlap, oldest first, so that no leaver counts twice."""
     chosen: list[Window] = []
+    partial = _partial_snapshots(loads, as_of)
     for window in reversed(ended_windows(loads, as_of, horizon).values()):
-        if len(chosen) < _MOST_DATES and (not chosen or window.end <= chosen[0].start):
+        if window.start not in partial and len(chosen) < _MOST_DATES and (not chosen or window.end <= chosen[0].start):
             chosen.insert(0, window)
     return chosen
+
+
+def _partial_snapshots(loads: Loads, as_of: date) -> set[date]:
+    """The snapshots with under half the rows of those before and after, which are no fair sample to learn from."""
+    sizes = {
+        day: sum(load.row_count / len(load.dates) for load in own)
+        for day, own in loads.by_date("customers", as_of).items()
+    }
+    days = list(sizes)
+    return {
+        day
+        for before, day, after in zip(days, days[1:], days[2:], strict=False)
+        if sizes[day] < min(sizes[before], sizes[after]) / 2
+    }
 
 
 def outcomes_through(loads: Loads, snapshot: date, as_of: date) -> date:

@@ -41,10 +41,10 @@ def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
 def in_workspace(command: Command) -> Command:
     """Pass the workspace first. `-w` is taken before or after the command's name."""
 
-    @click.option("-w", "--workspace", "folder", hidden=True)
+    @click.option("-w", "--workspace", "workspace_folder", hidden=True)
     @wraps(command)
-    def with_workspace(folder: str | None, **arguments: Any) -> None:
-        command(Workspace.open(folder or click.get_current_context().obj), **arguments)
+    def with_workspace(workspace_folder: str | None, **arguments: Any) -> None:
+        command(Workspace.open(workspace_folder or click.get_current_context().obj), **arguments)
 
     return with_workspace
 

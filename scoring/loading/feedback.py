@@ -26,7 +26,7 @@ def changes(staged: StagedLoad, types: dict[str, str], is_joined: bool) -> Itera
 def tally(staged: StagedLoad, counts: screening.Screened, repeated: int) -> Iterator[str]:
     """What became of the rows that were not simply added."""
     if repeated:
-        yield f"{counted(repeated, 'row')} were in an earlier load too, and count once."
+        yield f"In an earlier load too, and counted once: {counted(repeated, 'row')}."
     if counts.skipped:
         yield f"Skipped: {listed(f'{count:,} with {reason}' for reason, count in counts.skipped.items())}."
     aside = staged.warehouse.rows(

@@ -214,6 +214,11 @@ class _Loader:
         same = [load for load in peers if (load.file_hash, load.given_date) == (file_hash, rules.given_date)]
         if not same:
             return None
+        # The newest load wins, so a file that another has overridden is loaded again.
+        last = same[-1].load_id
+        later = (load for load in peers if load.load_id > last)
+        if any(load.is_replacement or last in load.mapping.get("overlaps", [last]) for load in later):
+            return None
         # A column's type also follows other loads, so it screened only where it was asked for.
         parts = mapping.keys() - (set() if self._options.text_columns else {"columns"})
         differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts - {"yes_means"})

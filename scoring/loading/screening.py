@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 from scoring.base.errors import ScoringError, counted, listed
-from scoring.base.sqltext import Relation, is_in, literal, names, select_list
+from scoring.base.sqltext import Relation, literal, names, select_list
 from scoring.ingest.sheet import BAD_ROW
 from scoring.sources.own_columns import OwnColumn
 from scoring.sources.source import Source
@@ -108,24 +108,15 @@ def without_erased(staged: StagedLoad, source: Source, own: Sequence[OwnColumn])
     """The columns with erased ids taken out of other people's rows, such as a 'referred by', and those ids."""
     # `erase` takes an id out of every table's text, whether it was a customer's or a user's.
     id_spaces = (erased.CUSTOMER, erased.USER) if source.person_column else ()
-    is_erased = erased.condition(staged.warehouse, id_spaces, "text")
+    if not erased.condition(staged.warehouse, id_spaces, "anyone"):
+        return list(own), []
     columns, found = [], []
     for column in own:
-        texts = (
-            f"with texts as materialized (select distinct {column.expression} as text from "
-            f"{staged.sheet.cells}) from texts"
-        )
-        if (
-            is_erased
-            and column.type == "text"
-            and not column.has_role
-            and (ids := erased.distinctive(staged.warehouse.column(f"{texts} where {is_erased}")))
-        ):
+        texts = f"select distinct {column.expression} from {staged.sheet.cells}"
+        is_text = column.type == "text" and not column.has_role
+        if is_text and (ids := erased.distinctive(erased.mentioned(staged.warehouse, id_spaces, texts))):
             found += ids
-            column = replace(
-                column,
-                expression=f"case when {is_in(column.expression, ids)} then 'erased' else {column.expression} end",
-            )
+            column = replace(column, expression=erased.without_mentions(column.expression, ids))
         columns.append(column)
     return columns, found
 

@@ -42,13 +42,14 @@ def erase(
 ) -> Erasure:
     """What was removed of these people, whom later loads skip. If it is cut short, running it again finishes it."""
     given = {CUSTOMER: customers, USER: users}
-    people = {
+    people: People = {
         column: [unicodedata.normalize("NFC", id_.strip()) for id_ in ids] for column, ids in given.items() if ids
     }
     if not people or not all(id_ for ids in people.values() for id_ in ids):
         raise ScoringError("Name whom to erase, with --customer ID or --user ID.")
     with session.locked(workspace, "erase"):
         with Warehouse(workspace, read_only=dry_run) as warehouse:
+            people = _with_other_spellings(warehouse, people)
             rows, namesakes = _count(warehouse, people)
             backups = [
                 Path(path)
@@ -101,6 +102,17 @@ def _tables_of_people(warehouse: Warehouse, people: People) -> list[tuple[str, s
         if space in warehouse.types(qualified(table))
     ]
     return raw + results
+
+
+def _with_other_spellings(warehouse: Warehouse, people: People) -> People:
+    """The people with every spelling that the tables have of an email address, whose case does not matter."""
+    found = {space: set(ids) for space, ids in people.items()}
+    for space, ids in people.items():
+        emails = [id_.lower() for id_ in ids if "@" in id_]
+        for table, column, own in _tables_of_people(warehouse, {space: emails}) if emails else ():
+            is_same = is_in(f"lower({column})", own)
+            found[space].update(warehouse.column(f"select distinct {column} from {qualified(table)} where {is_same}"))
+    return {space: sorted(ids) for space, ids in found.items()}
 
 
 def _count(warehouse: Warehouse, people: People) -> tuple[dict[str, int], list[str]]:

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain
 from pathlib import Path
 
+from scoring.base.errors import ScoringError
 from scoring.ingest import headers
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.readers import files, text, workbook
@@ -90,28 +91,27 @@ class _Scrubber:
         return header.index(named[0]) if named else None
 
     def others(self, rows: Rows) -> Iterator[Sequence[str]]:
-        """The rows of other people. Until a header names the id column, it is the first, as in a Taobao log."""
-        position = None
+        """The rows of other people. The id column is the one that a header names, or that a load with none used."""
+        numbered = [int(match[1]) - 1 for name in self._mapped if (match := re.fullmatch(r"column_(\d+)", name))]
+        named, position = None, numbered[0] if len(numbered) == 1 else None
         for number, row in enumerate(rows):
-            if position is None and number < 50:
-                position = self._id_position(row)
-            column = position or 0
-            if not self._role:
-                # Rows about no one, such as a list of products, stay whatever their first column holds.
-                cleaned = [self._without_mentions(self._mention, cell) for cell in row] if self._mention else row
-                self.has_changed |= list(cleaned) != list(row)
-                yield cleaned
-            elif column < len(row) and row[column].strip(' \t\0"') in self._ids:
-                self.has_changed = True
-            elif self._mention and self._mention.search("\t".join(row)):
-                self.has_changed = True
-                # With no id column to go by, a row that has the id is taken to be the person's.
-                if position is not None and column < len(row) and not self._mention.search(row[column]):
-                    yield [self._without_mentions(self._mention, cell) for cell in row]
+            if named is None and number < 50 and (named := self._id_position(row)) is not None:
+                position = named
+            cells = [cell.strip(' \t\0"') for cell in row]
+            is_mentioned = bool(self._mention and self._mention.search("\t".join(row)))
+            if position is not None and position < len(row):
+                is_theirs = cells[position] in self._ids or bool(self._mention and self._mention.search(row[position]))
             else:
-                yield row
+                # Rows about no one, such as products, stay. With no id column, a distinctive id marks the row.
+                is_theirs = bool(self._role) and is_mentioned
+                if self._role and not is_theirs and self._ids.intersection(cells):
+                    raise ScoringError("It is not clear which column names a person.")
+            self.has_changed |= is_theirs or is_mentioned
+            if not is_theirs:
+                yield [self._without_mentions(cell) for cell in row] if is_mentioned else row
 
-    @staticmethod
-    def _without_mentions(mention: re.Pattern[str], cell: str) -> str:
+    def _without_mentions(self, cell: str) -> str:
         # Twice, since two mentions in a row share the boundary between them.
-        return mention.sub(r"\1erased\2", mention.sub(r"\1erased\2", cell))
+        for _ in range(2):
+            cell = self._mention.sub(r"\1erased\2", cell) if self._mention else cell
+        return cell

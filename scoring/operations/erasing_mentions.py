@@ -25,16 +25,13 @@ _ERASED = r"\1erased\2"
 def blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
     """Replace the ids wherever they stand in text. The rows that mention them stay."""
     pattern = erased.mention_pattern(ids)
-
-    def without(text: str) -> str:
-        # Twice, since two mentions in a row share the boundary between them.
-        for _ in range(2):
-            text = f"regexp_replace({text}, {literal(pattern)}, {literal(_ERASED)}, 'g')"
-        return text
-
     for table, columns in _text_columns(warehouse).items():
         for column, type_ in columns.items():
-            value = f"[{without('text')} for text in {name(column)}]" if type_ == "VARCHAR[]" else without(name(column))
+            value = (
+                f"[{erased.without_mentions('text', ids)} for text in {name(column)}]"
+                if type_ == "VARCHAR[]"
+                else erased.without_mentions(name(column), ids)
+            )
             warehouse.execute(
                 f"update {qualified(table)} set {name(column)} = {value} "
                 f"where regexp_matches({name(column)}::varchar, {literal(pattern)})"

@@ -20,6 +20,8 @@ from scoring.store.loads import Load
 PLANNED_DATE = r"due|expir\w*|renew\w*|next|until|ends?|deadline|scheduled|planned|\w*到期\w*"
 _SAMPLE_ROWS = 50_000
 _MOST_STATES = 12
+# Dates outside these are placeholders for 'not yet'.
+_FIRST_REAL, _LAST_REAL = date(1970, 1, 3), date(2098, 12, 31)
 # A pattern counts when chance would give it this seldom.
 _CHANCE = math.log(1e-6)
 _STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
@@ -45,12 +47,15 @@ def recorded(loads: Sequence[Load]) -> dict[str, set[str]]:
 
 def hidden(columns: Mapping[str, str], loads: Sequence[Load], as_of: date) -> dict[str, str]:
     """The columns' SQL, with each later date and whatever restates it blank until that date has passed."""
-    conditions: dict[str, list[str]] = {}
+    dates: dict[str, list[str]] = {}
     for later, restating in recorded(loads).items():
         for column in (later, *sorted(restating)):
-            conditions.setdefault(column, []).append(f"try_cast({columns[later]} as date) < {literal(as_of)}")
+            dates.setdefault(column, []).append(f"try_cast({columns[later]} as date)")
+    # A status may restate several dates, such as paid or voided. The latest that is filled in decides.
     return {
-        column: f"case when {' and '.join(conditions[column])} then {value} end" if column in conditions else value
+        column: f"case when greatest({', '.join(dates[column])}) < {literal(as_of)} then {value} end"
+        if column in dates
+        else value
         for column, value in columns.items()
     }
 
@@ -65,13 +70,20 @@ def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[st
     others = [column for column, type_ in staged.own_types.items() if type_ not in (*DATE_TYPES, "blank")]
     step = warehouse.count(rows) // _SAMPLE_ROWS + 1
     sample = warehouse.temp_table("sample of rows", f"from {rows} as rows where hash(rows) % {step} = 0")
-    found, said = {}, recorded(earlier)
-    for column in dates:
-        made_on = f"{name(time_column)}::date" if time_column else literal(date.min)
-        is_later = bool(warehouse.count(f"{sample} where try_cast({name(column)} as date) > {made_on}"))
-        found[column] = _restating(staged, sample, column, others) if is_later else []
-        is_news = set(found[column]) - said.get(column, set()) or (column not in said and time_column)
-        if is_later and is_news:
+    made_on = f"{name(time_column)}::date" if time_column else literal(date.min)
+    later = [
+        column for column in dates if warehouse.count(f"{sample} where try_cast({name(column)} as date) > {made_on}")
+    ]
+    found = {column: _restating(staged, sample, column, made_on, others) if column in later else [] for column in dates}
+    # A status is as of the export even where the rows cannot show which date it follows, as when all are paid.
+    follows = [column for column in later if time_column and not headers.has_word(column, PLANNED_DATE)]
+    for status in (column for column in others if _STATE_WORDS.intersection(headers.words(column))):
+        if not any(status in restating for restating in found.values()):
+            for column in follows:
+                found[column].append(status)
+    said = recorded(earlier)
+    for column in later:
+        if set(found[column]) - said.get(column, set()) or (column not in said and time_column):
             also = f", and so {'is' if len(found[column]) == 1 else 'are'} {listed(map(repr, found[column]))}"
             staged.notes.append(
                 f"'{column}' is blank in known.{staged.kind} until it has passed{also if found[column] else ''}. "
@@ -80,16 +92,31 @@ def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[st
     return {"later_dates": found}
 
 
-def _restating(staged: StagedLoad, sample: Relation, later: str, others: Sequence[str]) -> list[str]:
+def _restating(staged: StagedLoad, sample: Relation, later: str, made_on: str, others: Sequence[str]) -> list[str]:
+    """The columns that tell whether a date is filled in, or count the days until it."""
+    warehouse, day = staged.warehouse, f"try_cast({name(later)} as date)"
+    has_come = f"coalesce({day} between {literal(_FIRST_REAL)} and {literal(_LAST_REAL)}, false)"
+    if not warehouse.count(f"{sample} where not {has_come}"):
+        # A date that every row has, such as `updated_at`, starts as the row's own.
+        has_come = f"{day} > {made_on}"
     counts: dict[str, tuple[Counts, Counts]] = {column: (Counter(), Counter()) for column in others}
     values = ", ".join(f"{name(column)}::varchar" for column in others)
-    for column, value, is_filled, count in staged.warehouse.rows(f"""
+    for column, value, is_filled, count in warehouse.rows(f"""
         select *, count(*) from (
-            select unnest({literal(others)}::varchar[]), unnest([{values}]::varchar[]), {name(later)} is not null
-            from {sample}
+            select unnest({literal(others)}::varchar[]), unnest([{values}]::varchar[]), {has_come} from {sample}
         ) group by all"""):
         counts[column][is_filled][value] = count
-    return [column for column, (blank, filled) in counts.items() if restates(column, later, blank, filled)]
+
+    def is_duration(column: str) -> bool:
+        pair = f"try_cast({name(column)} as double), {day} - {made_on}"
+        fit = warehouse.value(f"select corr({pair}) from {sample} where {has_come} having count({name(column)}) >= 10")
+        return bool(fit and abs(fit) > 0.98)
+
+    return [
+        column
+        for column, (blank, filled) in counts.items()
+        if restates(column, later, blank, filled) or (staged.own_types[column] == "number" and is_duration(column))
+    ]
 
 
 def restates(column: str, later: str, blank: Counts, filled: Counts) -> bool:
@@ -98,7 +125,7 @@ def restates(column: str, later: str, blank: Counts, filled: Counts) -> bool:
         return False
     total = blank.total() + filled.total()
     # A few rows may disagree, as when an invoice is paid in part.
-    is_apart = (blank & filled).total() <= 0.02 * min(blank.total(), filled.total())
+    is_apart = (blank & filled).total() <= 0.1 * min(blank.total(), filled.total())
     is_state = len(blank | filled) <= _MOST_STATES or min(len(blank), len(filled)) == 1
     if is_apart and is_state:
         chance = sum((side.total() - len(side)) * math.log(side.total() / total) for side in (blank, filled))

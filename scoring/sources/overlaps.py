@@ -13,6 +13,7 @@ from scoring.store.loads import Load, ids
 from scoring.store.warehouse import Warehouse
 
 _FEWEST_REUSED_KEYS = 3
+_FEWEST_TO_COMPARE = 10
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class Overlap:
 
 def refuse_reused_keys(staged: StagedLoad, layout: TableLayout, new: Relation, held: Relation) -> None:
     """Refuse a key that starts again in each export, such as a row number, which would overwrite other rows."""
-    subjects = layout.id_columns[:1]
+    subjects = layout.id_columns[:1] or ([layout.time] if layout.time and not layout.is_history else [])
     if not subjects or layout.key in layout.id_columns or staged.options.replace:
         return
     ((shared, changed),) = staged.warehouse.rows(f"""
@@ -33,7 +34,7 @@ def refuse_reused_keys(staged: StagedLoad, layout: TableLayout, new: Relation, h
         from {new} as new join {held} as old using ({name(layout.identity)})""")
     if changed >= _FEWEST_REUSED_KEYS and changed > shared / 2:
         raise ScoringError(
-            f"{changed:,} of its values of '{staged.roles['key']}' belong to another {subjects[0]} in earlier "
+            f"{changed:,} of its values of '{staged.roles['key']}' go with another {subjects[0]} in earlier "
             f"loads, so "
             "that may be a row number and no key. If so, unload the earlier loads and load them all with --col key=. "
             "If this file corrects them, add --replace."
@@ -50,8 +51,8 @@ def with_repeats_marked(
 ) -> Relation:
     """The new rows of a table with no key, where each repeat has the `load_row` of the row that it repeats.
 
-    Rows repeat when they are equal but for the `changing` columns. In a file that mostly repeats what it overlaps,
-    a row with the same customer, item and time also does, and is a correction.
+    Rows repeat when they are equal but for the `changing` columns. In a fresh export of what it overlaps, a row with
+    the same customer, item and time also does, and is a correction.
     """
     warehouse, subject = staged.warehouse, [*layout.id_columns, *([layout.time] if layout.time else [])]
     if layout.time:
@@ -66,7 +67,14 @@ def with_repeats_marked(
     if not compared:
         return new
     pairs = warehouse.temp_table("repeated rows", _paired(new, held, compared))
-    if layout.id_columns and warehouse.count(held) > warehouse.count(pairs) >= warehouse.count(held) / 2:
+    total, exact = warehouse.count(held), warehouse.count(pairs)
+    is_fresh_export = exact >= total / 2
+    has_clock = layout.time and warehouse.types(held)[layout.time] == "TIMESTAMP"
+    if not is_fresh_export and (has_clock or total >= _FEWEST_TO_COMPARE):
+        # A number such as a row's index or its age in days can differ in every row of every export.
+        words = [column for column in compared if staged.own_types.get(column) != "number"]
+        is_fresh_export = bool(words) and warehouse.count(f"({_paired(new, held, words)})") >= 0.9 * total
+    if layout.id_columns and is_fresh_export and exact < total:
         new_left = f"(from {new} where load_row not in (select new_row from {pairs}))"
         held_left = f"(from {held} where load_row not in (select old_row from {pairs}))"
         warehouse.execute(f"insert into {pairs} {_paired(new_left, held_left, subject)}")
@@ -103,12 +111,13 @@ def with_earlier_loads(
     old = (
         f"(select load_id, {identity} as identity, {time} as moment from {raw} where {is_in('load_id', ids(earlier))})"
     )
-    firsts = f"(select {identity} as identity, min({time}) as first_moment from {new} group by 1)"
+    versions = f"(select {identity} as identity, list({time}) as moments from {new} group by 1)"
     by_id, overlaps, supersedes = {load.load_id: load for load in earlier}, set(), set()
-    # A row is superseded only if its successor is known no later than it was.
+    # A row is superseded only by one with the same time, since a day between the two would see one alone.
     for load_id, is_whole in warehouse.rows(f"""
-        select load_id, bool_and(coalesce(first_moment <= moment, false)) from {old} left join {firsts} using (identity)
-        group by load_id having count(first_moment) > 0"""):
+        select load_id, bool_and(coalesce(list_contains(moments, moment), false)) from {old} left join {versions}
+            using (identity)
+        group by load_id having count(moments) > 0"""):
         load = by_id[load_id]
         family = {load_id, *load.mapping.get("supersedes", ())}
         overlaps |= family

@@ -17,7 +17,11 @@ from scoring.store.loads import own_columns as column_types
 
 # A column of numbers or dates keeps its type through this share of stray words, or one of them.
 _STRAY_SHARE = 0.01
-DATE_NAME = re.compile(r"(?i)(date|timestamp|[_ ]at|日期)$|^(date[_ ]|dob$|sign.?up$|joined$)")
+_DATE_NAME = re.compile(r"(?i:(date|timestamp|[_ ](at|on)|日期)$|^(date[_ ]|dob$|sign.?up$|joined$))|[a-z](At|On)$")
+# Words that can also name an amount or a duration, so that only numbers far too large for those are dates.
+_TIME_WORDS = r"time|ts|day|created|updated|modified|start|end|since|until|due|expir\w*|last|seen|login|\w*时间\w*"
+_SPREADSHEET_DAYS = (3_000, 80_000)
+_DIGITS_AND_UNIX = ((19_000_101, 20_991_231), (1e8, 5e9), (1e11, 5e12))
 _FORMS = {"number": NUMBER_FORMS, "date": DATE_FORMS, "yes/no": ("yes", "no")}
 
 
@@ -144,21 +148,20 @@ def first_type(sheet: Sheet, written: str, profile: Profile) -> str:
         if strays <= max(1, _STRAY_SHARE * profile.filled) and strays < profile.filled / 5:
             if type_ == "number" and profile.counts["code"]:
                 return "text"
-            return (
-                "date"
-                if type_ == "number" and DATE_NAME.search(written) and is_in_date_range(sheet, written)
-                else type_
-            )
+            return "date" if type_ == "number" and holds_numbered_dates(sheet, written) else type_
     return "text"
 
 
-def is_in_date_range(sheet: Sheet, written: str) -> bool:
-    """Whether a column's numbers could be spreadsheet days, digits such as 20240131, or Unix time."""
+def holds_numbered_dates(sheet: Sheet, written: str, *, is_date_name: bool = False) -> bool:
+    """Whether a column named like a date or time holds spreadsheet days, digits such as 20240131, or Unix time."""
+    is_date_name = is_date_name or bool(_DATE_NAME.search(written))
+    if not is_date_name and not headers.has_word(written, _TIME_WORDS):
+        return False
     number = f"try_cast({sheet.cell(written)} as double)"
     ((low, high),) = sheet.database.rows(
         f"select min({number}), max({number}) from {sheet.cells} where isfinite({number})"
     )
-    spans = ((3_000, 80_000), (19_000_101, 20_991_231), (1e8, 5e9), (1e11, 5e12))
+    spans = [*_DIGITS_AND_UNIX, *([_SPREADSHEET_DAYS] if is_date_name else [])]
     return low is not None and any(first <= low and high <= last for first, last in spans)
 
 

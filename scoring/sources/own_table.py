@@ -5,6 +5,7 @@ from dataclasses import asdict
 from datetime import date
 
 from scoring.base.calendar import DAY
+from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
 from scoring.ingest import headers
 from scoring.sources import later_dates, overlaps, own_table_roles, snapshots
@@ -77,6 +78,11 @@ class OwnTable(Source):
             )
             renamed["row_time"] = (layout.time, "time" if has_clock else "date")
             columns["row_time"] = f"({found.time_sql})::{SQL_TYPES[renamed['row_time'][1]]}"
+        if layout.time and staged.options.date:
+            problem = f"Each row of {self.name} is dated by '{layout.time}', so --date does not apply."
+            if "time" not in staged.options.columns and own_table_roles.is_list(staged):
+                raise ScoringError(f"{problem} For dated snapshots, unload the table and load each with --col time=.")
+            staged.notes.append(problem)
         given_date = None if layout.time else self._given_date(staged)
         return RowRules(columns, faults, unique=unique, keeps_last=True, renamed=renamed, given_date=given_date)
 
@@ -113,9 +119,14 @@ class OwnTable(Source):
         if layout.key and layout.time:
             facts["has_history"] = warehouse.value(f"select count(distinct {name(layout.key)}) < count(*) from {new}")
         if not earlier:
-            return Stored(0, facts)
+            return Stored(0, facts | {"overlaps": []})
 
         held = f"({self._winning_rows(warehouse, earlier, 'true')})"
+        if staged.is_replacement:
+            span = (
+                f"{name(layout.time)}::date between '{coverage.first}' and '{coverage.last}'" if layout.time else "true"
+            )
+            staged.notes.append(f"It replaces {counted(warehouse.count(f'{held} where {span}'), 'earlier row')}.")
         if layout.key:
             overlaps.refuse_reused_keys(staged, layout, new, held)
         else:
@@ -159,7 +170,9 @@ class OwnTable(Source):
         ):
             return rows
         if layout.time:
-            order = f"load_id desc, {name(layout.time)} desc"
+            # A later load corrects a row's time, unless the times tell its versions apart.
+            is_history = layout.is_history or any(load.mapping.get("has_history") for load in loads)
+            order = f"{name(layout.time)} desc, load_id desc" if is_history else "load_id desc"
         else:
             ranked = sorted(loads, key=lambda load: (sum(_beats(load, other) for other in loads), load.load_id))
             order = f"list_position({literal([load.load_id for load in ranked])}, load_id) desc"

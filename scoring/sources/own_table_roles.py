@@ -32,6 +32,7 @@ _PERIOD_NAMES = Role(f"{_TIME_NAMES.usual_names} {YEAR.usual_names} week week_no
 # Dates that are seldom when the row was made.
 _BIRTH_DATE = r"birth\w*|dob|born|出生\w*"
 _SET_LATER = r"paid|closed|resolved|shipped|delivered|cancel\w*|refunded|ended|updated|modified|last|更新\w*"
+_VERSION_TIME = r"updated?|modified|changed?|effective|valid|snapshot|month|period"
 _ID_WORDS = ("id", "no", "nr", "number", "num", "key", "code", "ref", "uuid", "#")
 _SAMPLE_ROWS = 1_000
 
@@ -48,6 +49,11 @@ class TableLayout:
     def identity(self) -> str:
         """The column that two versions of one row share."""
         return self.key or "load_row"
+
+    @property
+    def is_history(self) -> bool:
+        """Whether the time says when a version of the row was made, so that the newest version wins."""
+        return bool(self.time) and headers.has_word(str(self.time), _VERSION_TIME)
 
     def has(self, role: str) -> bool:
         return f"{role}_id" in self.id_columns or bool({"time": self.time, "key": self.key}.get(role))
@@ -75,7 +81,14 @@ def settle(staged: StagedLoad, earlier: TableLayout | None, about_people: Sequen
     month_end = None if "time" in roles else row_dates.month_end(staged)
     if not month_end:
         row_dates.drop_date_roles(staged)
-        if "time" not in roles and (not earlier or earlier.time) and (column := _time_column(staged)):
+        # A dated file with one row for each customer or item is a snapshot, whatever dates it has in it.
+        is_snapshot = not earlier and staged.options.date and is_list(staged)
+        if (
+            "time" not in roles
+            and not is_snapshot
+            and (not earlier or earlier.time)
+            and (column := _time_column(staged))
+        ):
             roles["time"] = column
     time_sql = month_end or (staged.values.moment(roles["time"], "timestamp") if roles.get("time") else "")
     if earlier:
@@ -128,6 +141,12 @@ def _free_columns(staged: StagedLoad) -> list[str]:
     return [column for column in staged.sheet.header if column not in staged.roles.values()]
 
 
+def is_list(staged: StagedLoad) -> bool:
+    """Whether the file has one row for each customer, or else for each item."""
+    subject = staged.roles.get("customer") or staged.roles.get("item")
+    return bool(subject) and staged.roles.get("key", subject) in (subject, "") and _is_unique(staged, str(subject))
+
+
 def _is_unique(staged: StagedLoad, column: str) -> bool:
     """Whether the column tells the rows apart, but for the few repeats and blanks that any export has."""
     cell = staged.sheet.cell(column)
@@ -155,9 +174,11 @@ def _customer_column(staged: StagedLoad, about_people: Sequence[Source]) -> str 
     for cell, example in staged.warehouse.rows(f"""
         select cell, min(text) from (unpivot {cells} on columns(*) into name cell value text)
         group by cell having avg((text in ({people}))::integer) > 0.8 order by count(*) desc, cell"""):
-        # Small numbers are also amounts and counts.
-        if not example.isdigit() or erased.distinctive([example]):
-            return next(column for column in free if sheet.cell(column) == cell)
+        column = next(column for column in free if sheet.cell(column) == cell)
+        # Small numbers are also amounts, counts and the ids of other things.
+        is_id = len(example) >= 4 and headers.has_word(column, *_ID_WORDS) and column != _key_column(staged)
+        if not example.isdigit() or erased.distinctive([example]) or is_id:
+            return column
     return None
 
 
@@ -204,10 +225,8 @@ def _holds_dates(staged: StagedLoad, column: str) -> bool:
     if profile.count(DATE_FORMS) > profile.filled / 2:
         return True
     is_numbered = profile.count(NUMBER_FORMS) > profile.filled / 2
-    is_named = bool(_TIME_NAMES.matches([column]) or own_columns.DATE_NAME.search(column)) or bool(
-        {"time", "on", "ts", "created"} & set(headers.words(column))
-    )
-    return is_numbered and is_named and own_columns.is_in_date_range(sheet, column)
+    is_date_name = bool(_TIME_NAMES.matches([column]))
+    return is_numbered and own_columns.holds_numbered_dates(sheet, column, is_date_name=is_date_name)
 
 
 def _is_fact_of(staged: StagedLoad, column: str, customer: str) -> bool:

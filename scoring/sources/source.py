@@ -32,6 +32,7 @@ class Stored:
     # How many of the rows an earlier load holds too.
     repeated_count: int = 0
     # What the source needs to know of this load later. It joins the load's mapping.
+    # `overlaps` lists the earlier loads of which it overrides a row; without it, that is all those of its days.
     facts: Mapping[str, Any] = field(default_factory=dict)
 
 

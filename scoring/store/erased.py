@@ -12,7 +12,7 @@ from scoring.store.database import Database
 # The two spaces of ids, each named by the column that holds its ids in every table.
 CUSTOMER, USER = "customer_id", "user_id"
 # What ends an id in a line of a file or a message.
-_BOUNDARY = r"""[\s,;|"':=()\[\]{}/]"""
+_BOUNDARY = r"""[\s,;|"':=()\[\]{}/<>]"""
 
 
 def distinctive(ids: Iterable[str]) -> list[str]:
@@ -40,17 +40,33 @@ def condition(database: Database, id_spaces: Sequence[str], expression: str) -> 
 
 def mention_pattern(ids: Sequence[str]) -> str:
     """A regular expression, for Python or DuckDB, that finds any of the ids as a whole field or word."""
-    escaped = "|".join(re.sub(r"([\\.^$|?*+()\[\]{}])", r"\\\1", id_) for id_ in ids)
+    spellings = (re.sub(r"([\\.^$|?*+()\[\]{}])", r"\\\1", id_) for id_ in ids)
+    # An email address is the same in any case.
+    escaped = "|".join(f"(?i:{text})" if "@" in text else text for text in spellings)
     return rf"(^|{_BOUNDARY})(?:{escaped})($|{_BOUNDARY}|\.(?:\s|$))"
+
+
+def without_mentions(text: str, ids: Sequence[str]) -> str:
+    """SQL for a text with each of the ids replaced by the word 'erased'."""
+    # Twice, since two mentions in a row share the boundary between them.
+    for _ in range(2):
+        text = rf"regexp_replace({text}, {literal(mention_pattern(ids))}, '\1erased\2', 'g')"
+    return text
+
+
+def mentioned(database: Database, id_spaces: Sequence[str], texts: str) -> list[str]:
+    """The erased ids that stand in a query's one column of text, as a whole value or as a word."""
+    if not (is_erased := condition(database, id_spaces, "word")):
+        return []
+    words = f"""select distinct unnest([text] || [rtrim(part, '.') for part in regexp_split_to_array(text,
+        {literal(_BOUNDARY)})]) as word
+        from ({texts}) as texts(text)"""
+    return database.column(f"with words as materialized ({words}) from words where {is_erased}")
 
 
 def drop_mentions(database: Database, id_spaces: Sequence[str], table: Relation, known_ids: Sequence[str]) -> list[str]:
     """The erased ids found beyond `known_ids`, after deleting the set-aside rows that name an erased person."""
-    is_erased = condition(database, id_spaces, "word")
-    if not is_erased:
-        return []
-    words = f"select distinct unnest(regexp_split_to_array(content, {literal(_BOUNDARY)})) as word from {table}"
-    found = [word for word in database.column(f"from ({words}) where {is_erased}") if word not in known_ids]
+    found = [id_ for id_ in mentioned(database, id_spaces, f"select content from {table}") if id_ not in known_ids]
     if ids := [*known_ids, *found]:
         database.execute(f"delete from {table} where regexp_matches(content, ?)", [mention_pattern(ids)])
     return found

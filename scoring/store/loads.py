@@ -21,6 +21,7 @@ class Load:
     given_date: date | None
     header_hash: str
     mapping: dict[str, Any]
+    row_count: int
     # What the load covers: for an outcomes file that can be more than its own dates.
     data_from: date
     data_through: date

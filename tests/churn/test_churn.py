@@ -71,7 +71,7 @@ def test_any_columns(ws, customers):
     ws.load("customers", tonight, date=day(-29))
     ws.load("customers", tonight.assign(last_call=tonight.last_call + pd.Timedelta(days=29), town="new town"), date=DAY)
     ws.load("customers", tonight.assign(town="other new town"), date=day(-29), replace=True)
-    ws.run("churn", day(-29))
+    ws.run("churn", day(-29), accept=["constant_inputs"], reason="All moved")
     ws.run("churn")
     assert inputs(ws) == set(frame) - {"customer_id", "churned", "nothing"}
     assert ws.count("(select distinct customer_id, probability from churn_scores_history)") == len(tonight)
@@ -85,7 +85,7 @@ def test_leaks_are_left_out_and_settings_override(ws, customers):
         reason=np.where(leaves & (random.random(len(leaves)) < 0.3), "Price", ""),
         row=np.argsort(np.argsort(leaves)),
         email=customers.customer_id + "@example.com",
-        strong=(leaves * 2.5 + random.normal(size=len(leaves))).round(3),
+        strong=(leaves * 1.7 + random.normal(size=len(leaves))).round(3),
     )
     ws.load("customers", frame, date=DAY)
     ws.run("churn")
@@ -171,15 +171,15 @@ def test_outcome_files_label_a_snapshot_once_they_cover_its_window(ws, customers
     assert ws.count("churn_scores") == len(customers) - len(leavers)
 
 
-def test_leavers_are_scored_again_only_when_back(ws, customers):
-    listed, rejoined, returned = customers.query("churned == 'Yes'").customer_id.iloc[:3]
+def test_where_leavers_stay_listed_only_an_outcome_brings_one_back(ws, customers):
+    listed, rejoined, skipped = customers.query("churned == 'Yes'").customer_id.iloc[:3]
     current = customers.drop(columns="churned")
     ws.load("customers", customers, date=day(-2))
-    ws.load("customers", current[current.customer_id != returned], date=day(-1))
+    ws.load("customers", current[current.customer_id != skipped], date=day(-1))
     ws.load("customers", current, date=DAY)
     ws.load("outcomes", f"customer_id,date,churned\n{rejoined},{day(-1)},no\n")
     ws.run("churn")
-    assert set(ws.column("select customer_id from churn_scores")) & {listed, rejoined, returned} == {rejoined, returned}
+    assert set(ws.column("select customer_id from churn_scores")) & {listed, rejoined, skipped} == {rejoined}
 
 
 def test_label_rules_and_kept_columns(scored, customers):
@@ -207,7 +207,7 @@ def test_label_rules_and_kept_columns(scored, customers):
     assert scored.count("models where job = 'churn'") == 1
 
 
-def test_a_holdout_is_stable_measured_and_keeps_a_campaign_out_of_training(ws):
+def test_a_holdout_is_stable_and_is_no_sign_of_a_campaign(ws):
     panel = data.customer_panel(3000, MONTHS[:3])
     ws.set("churn", holdout_share=0.3)
     ws.load(
@@ -219,16 +219,14 @@ def test_a_holdout_is_stable_measured_and_keeps_a_campaign_out_of_training(ws):
     ws.run("churn", MONTHS[1])
     scores = ws.frame("from churn_scores")
     assert scores.is_holdout.mean() == pytest.approx(0.3, abs=0.03)
-    # The campaign saves everyone it contacts.
-    contacted = set(scores.query("label and not is_holdout").customer_id)
-    leavers = panel[(panel.snapshot_date == MONTHS[1]) & (panel.churned == "Yes") & ~panel.customer_id.isin(contacted)]
+    leavers = panel[(panel.snapshot_date == MONTHS[1]) & (panel.churned == "Yes")]
     ws.load("outcomes", leavers[["customer_id"]].assign(date="2025-01"))
     ws.load("customers", panel[panel.snapshot_date == MONTHS[2]])
     ws.run("churn", MONTHS[2])
     realised = dict(ws.rows("select name, value from metrics where run_id = 1"))
-    assert realised["realised_contacted_rate"] == 0
-    assert realised["realised_control_rate"] > 0.15
-    assert f"from {6000 - len(contacted):,} rows" in notes(ws)
+    assert realised["realised_positive_count"] == len(leavers)
+    assert not [name for name in realised if "contact" in name or "saved" in name]
+    assert "from 6,000 rows" in notes(ws)
     assert ws.count("(select distinct customer_id, is_holdout from churn_scores_history)") == ws.value(
         "select count(distinct customer_id) from churn_scores_history"
     )

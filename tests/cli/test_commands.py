@@ -125,3 +125,12 @@ def test_every_command_and_option_is_documented(name):
     assert f"`{name}" in manual
     for option in root.commands[name].params:
         assert option.opts[-1] in manual or not option.opts[-1].startswith("--")
+
+
+def test_the_commands_of_upkeep_and_models_run_from_the_command_line(scored, tmp_path):
+    assert str(tmp_path / "copy") in scored.cli("backup", tmp_path / "copy")
+    assert "scored-backups" in command("backup", "-w", scored.path).stdout
+    assert "Trained model" in scored.cli("train", "mortality", "--as-of", DAY)
+    assert "pinned" in scored.cli("promote", 1) + scored.cli("models", "churn")
+    assert "retrain again" in scored.cli("promote", "--release", "churn")
+    assert "Withdrew" in scored.cli("unload", 3)

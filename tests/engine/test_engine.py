@@ -125,7 +125,7 @@ def test_an_input_that_turns_blank_fails_by_name_and_drift_only_warns(scored, cu
     assert "'contract' (100%" in scored.fails("churn", day(1))
     scored.run("churn", day(1), accept=["blank_inputs"], reason="Field retired")
     scored.run("churn", day(2))
-    scored.load("customers", current.assign(monthly_charge=current.monthly_charge * 3), date=day(3))
+    scored.load("customers", current.assign(monthly_charge=current.monthly_charge * 1.6), date=day(3))
     run_id = scored.run("churn", day(3)).run_id
     assert "monthly_charge" in scored.value(
         f"select seen from checks where run_id = {run_id} and name = 'drift' and not passed"

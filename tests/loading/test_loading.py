@@ -45,7 +45,7 @@ def test_what_is_ambiguous_is_refused_with_the_option_that_settles_it(ws, kind, 
     [
         ("customers", "", "empty"),
         ("customers", "id,amount\n", "no rows"),
-        ("customers", "id,churn\na,yes\nb,no\nc,maybe\n", "more than two values: 'maybe'"),
+        ("customers", "id,churn\na,yes\nb,no\nc,maybe\n", "has 'maybe', 'no' and 'yes'"),
         ("customers", "id,x\n1.23457E+18,1\n1.23458E+18,2\n", "lost digits"),
         ("customers", MANY + "c1,1\nc2,2\nc3\n,4\n", "4 of its 304 rows are bad"),
         ("customers", 'id,a,b\nc1,1,"open\nc2,2,x\nc3,3,y"\nc4,4,z\n', "not closed"),

@@ -109,3 +109,20 @@ def test_own_tables_and_their_files_lose_the_person_and_no_one_else(ws):
     assert (ids("tickets"), ws.count("raw.products")) == (["8", "9"], 2)
     assert (ws.path / "inbox/loaded/tickets/again.csv").read_text() == "id,account,opened\n7,8,2025-01-01\n"
     assert (ws.path / "inbox/loaded/products/again.csv").read_text() == files["products"]
+
+
+def test_a_mention_stays_erased_in_the_next_export(ws):
+    export = "customer_id,created,note\nAnn@x.org,2025-01-01,hi\nbo@x.org,2025-01-02,From: Ann <ann@x.org>.\n"
+    ws.table("notes", export)
+    scoring.erase(ws.workspace, ["ann@x.org"])
+    ws.load("notes", export + "bo@x.org,2025-01-03,see ann@x.org.\n")
+    assert ws.known("select note from known.notes order by created") == [("From: Ann <erased>.",), ("see erased.",)]
+    assert holders(ws, "nn@x.org") == []
+
+
+def test_a_file_whose_id_column_is_unclear_is_named_and_left_whole(ws):
+    ws.table("bills", "id,client_ref,created\n1,7,2025-01-01\n", customer="client_ref")
+    (ws.path / "inbox/bills/other.csv").write_text(content := "id,buyer,created\n7,9,2025-01-02\n8,7,2025-01-02\n")
+    ws.night()
+    (left,) = scoring.erase(ws.workspace, ["7"]).files_left
+    assert left.read_text() == content

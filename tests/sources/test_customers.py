@@ -12,14 +12,17 @@ def test_files_of_a_date_add_up_and_the_later_wins(ws):
     first = ws.file("id,x\na,1\nb,2\n")
     ws.load("customers", first, date=DAY)
     ws.load("customers", "id,x\nb,3\nc,4\n", date=DAY)
-    assert not ws.load("customers", first, date=DAY).is_new
     assert ws.known("select customer_id, x from known.customers order by 1") == [("a", 1), ("b", 3), ("c", 4)]
+    assert ws.load("customers", first, date=DAY).is_new
+    ws.load("customers", "id,x\nd,5\n", date=DAY)
+    assert not ws.load("customers", first, date=DAY).is_new
+    assert ws.known("select x from known.customers order by customer_id") == [(1,), (2,), (4,), (5,)]
     ws.load("customers", first, date=DAY, replace=True)
     assert ws.known("select customer_id, x from known.customers order by 1") == [("a", 1), ("b", 2)]
     assert not ws.load("customers", first, date=DAY, replace=True).is_new
     assert "read differently" in refusal(ws, "customers", first, date=DAY, columns={"id": "x"})
     assert ws.load("customers", first, date=day(1)).is_new
-    scoring.unload(ws.workspace, 4)
+    scoring.unload(ws.workspace, 6)
     assert ws.load("customers", first, date=day(1)).is_new
 
 

@@ -213,3 +213,59 @@ def test_the_inbox_status_and_a_backup_know_the_table(ws, tmp_path):
     copy = scoring.backup(ws.workspace, tmp_path / "copy")
     assert (copy / "inbox/invoices").is_dir()
     assert scoring.query(scoring.Workspace.open(copy), "select count(*) from known.invoices", as_of=DAY).rows == [(6,)]
+
+
+@pytest.mark.parametrize(
+    ("columns", "hidden"),
+    [
+        ({"paid_on": 1740830400, "status": "paid"}, ["paid_on", "status"]),
+        ({"paid_on": 45717, "amount": 5}, ["paid_on"]),
+        ({"closed_at": ["2025-03-01", "9999-12-31"] * 20, "phase": ["closed", "open"] * 20}, ["closed_at", "phase"]),
+        ({"updated_at": ["2025-03-01", "2025-01-01"] * 20, "stars": [4, None] * 20}, ["stars"]),
+        ({"paid_at": [day(row) for row in range(40)], "wait": range(59, 99)}, ["paid_at", "wait"]),
+    ],
+)
+def test_what_happened_later_is_hidden_however_it_is_written(ws, columns, hidden):
+    ws.table("bills", pd.DataFrame({"id": range(40), "customer": "c", "created": "2025-01-01", **columns}))
+    counts = f"select {', '.join(f'count({column})' for column in hidden)} from known.bills"
+    assert ws.known(counts, date(2025, 2, 1)) == [(0,) * len(hidden)]
+    assert min(ws.known(counts, day(60))[0]) >= 20
+
+
+def test_a_status_follows_whichever_of_its_dates_is_filled(ws):
+    ws.table(
+        "bills",
+        "id,customer,created,status,paid_at,voided_at\n1,a,2025-01-01,paid,2025-01-05,\n2,b,2025-01-01,void,,2025-03-06\n",
+    )
+    assert [ws.known("select status from known.bills order by id", day(offset)) for offset in (0, 9)] == [
+        [("paid",), (None,)],
+        [("paid",), ("void",)],
+    ]
+
+
+def test_dated_lists_of_customers_are_snapshots_and_the_newest_load_wins(ws):
+    free, pro = (ws.file(f"customer_id,signup_date,plan\nA,2024-01-01,{plan}\n") for plan in ("free", "pro"))
+    ws.table("plans", free, date=day(-50))
+    ws.load("plans", pro, date=DAY)
+    assert [ws.known("select plan from known.plans", day(offset)) for offset in (-1, 0)] == [[("free",)], [("pro",)]]
+    for file in (free, pro):
+        assert ws.load("plans", file, date=DAY).is_new
+    assert ws.known("select plan from known.plans") == [("pro",)]
+
+
+def test_older_history_loaded_later_does_not_win(ws):
+    for row in ("1,A,2025-02-20,pro", "1,A,2025-02-01,basic"):
+        ws.table("plans", f"id,customer_id,updated_at,plan\n{row}\n", time="updated_at")
+    assert [ws.known("select plan from known.plans", day(offset)) for offset in (-20, 0)] == [[("basic",)], [("pro",)]]
+
+
+def test_a_number_that_differs_in_every_export_doubles_nothing(ws):
+    log = pd.DataFrame({"customer": np.arange(60) % 7, "day": [day(-1 - row // 5) for row in range(60)]})
+    for rows in (log[20:], log[:40]):
+        ws.table("logins", rows.reset_index(drop=True).to_csv())
+    assert ws.known("select count(*) from known.logins") == [(60,)]
+
+
+def test_row_numbers_in_a_table_about_no_one_are_no_key(ws):
+    ws.table("sales", "id,created\n1,2025-01-01\n2,2025-01-01\n3,2025-01-01\n")
+    assert "row number" in refusal(ws, "sales", "id,created\n1,2025-01-02\n2,2025-01-02\n3,2025-01-02\n")

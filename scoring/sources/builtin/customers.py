@@ -119,12 +119,21 @@ class Customers(Source):
         peers = snapshots.loads_in({day: by_date[day] for day in coverage.dates if day in by_date})
         lacks_label = any(load.label_means for load in peers) and not coverage.label_means
         lacking = [column for column in own_columns(peers) if column not in staged.own_types]
+        alike = [
+            load.load_id
+            for load in peers
+            if load.columns.keys() & staged.own_types or (load.label_means and coverage.label_means)
+        ]
+        overlaps = alike and staged.warehouse.column(
+            f"select distinct load_id from {raw} semi join {own} using (customer_id, snapshot_date) where "
+            f"{is_in('load_id', alike)}"
+        )
         if staged.is_replacement or not (lacking or lacks_label):
-            return Stored()
+            return Stored(facts={"overlaps": overlaps})
         others = f"(from {raw} where {is_in('load_id', [load.load_id for load in peers])})"
         _refuse_strangers(staged, own, others, len(lacking) > len(own_columns(peers)) / 2)
         staged.notes.append("It is joined with the earlier files of its date, which give the columns that it lacks.")
-        return Stored(facts={"is_joined": True})
+        return Stored(facts={"overlaps": overlaps, "is_joined": True})
 
     def loads_at(self, point: PointInTime) -> list[Load]:
         return snapshots.loads_in(point.loads.by_date(self.name, point.as_of))

@@ -127,7 +127,7 @@ class Events(Source):
         else:
             warehouse.execute(f"insert into raw.events by name {rows}{order}")
         stored = f"(from raw.events where load_id = {staged.load_id})"
-        facts: dict[str, object] = {**later_dates.find(staged, stored, "event_at")}
+        facts: dict[str, object] = {**later_dates.find(staged, stored, "event_at"), "overlaps": []}
         if repeated:
             facts["new_from"] = str(warehouse.value(f"select min(event_at)::date from {stored}") or date.max)
         return Stored(repeated, facts)
