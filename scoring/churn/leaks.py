@@ -45,7 +45,11 @@ def why_leaky(name: str, values: pd.Series, y: Array, period: Array, *, is_extra
     if _marks_leavers(is_blank, y, least_share=0.5, purity=purity):
         return "it is blank only for leavers"
     codes = pd.factorize(values, use_na_sentinel=False)[0]
-    if _marks_leavers(codes != np.bincount(codes[~y]).argmax(), y, least_share=0.5, purity=purity):
+    is_unusual = codes != np.bincount(codes[~y]).argmax()
+    # An extract's stayers are those to be scored, so a mark that none of them has could only make them look safer.
+    if _marks_leavers(is_unusual, y, least_share=0.5, purity=purity) or (
+        is_extract and _marks_leavers(is_unusual, y, least_share=0.05)
+    ):
         return "it has one value for every stayer, and others only for leavers"
     return None
 

@@ -59,9 +59,6 @@ def check_inputs(
     shifts = [
         drift.stability_index(reference["counts"], now) for reference, now in zip(references, counts, strict=True)
     ]
-    limits = [
-        DRIFT_LIMIT + drift.chance_index(each["counts"], now) for each, now in zip(references, counts, strict=True)
-    ]
     previous = cache(lambda figure: runs.previous_metrics(context.warehouse, context.job.name, context.as_of, figure))
     found: dict[str, list[str]] = {name: [] for name in ("blank_inputs", "constant_inputs", "input_units", "drift")}
     metrics = [Metric("score_drift", shifts[-1])]
@@ -76,7 +73,7 @@ def check_inputs(
             Metric(figure, value, each.name) for figure, value in {"drift": shifts[position], **figures}.items()
         ]
 
-        has_drifted = is_important and shifts[position] > limits[position] and reference.get("mode_share", 0) < 1
+        has_drifted = is_important and reference.get("mode_share", 0) < 1 and _has_drifted(reference, counts[position])
         faults = {
             "blank_inputs": (_turned_blank(tonight), ("steady", "counts", "grows")),
             "constant_inputs": (_turned_constant(tonight) or _turned_unknown(tonight), ("steady", "grows", "counts")),
@@ -87,7 +84,7 @@ def check_inputs(
         for check, (fault, applies_to) in faults.items():
             if fault and moves in applies_to:
                 found[check].append(f"'{each.name}' ({fault})")
-    if shifts[-1] > limits[-1] and not artifact.get("is_at_chance"):
+    if _has_drifted(references[-1], counts[-1]) and not artifact.get("is_at_chance"):
         found["drift"].append(f"the score ({shifts[-1]:.2f})")
     wording = {
         "blank_inputs": "turned mostly blank",
@@ -116,6 +113,14 @@ def summary(input_: Input, values: Array) -> dict[str, float]:
     if input_.size and figures:
         figures["unknown_share"] = float((values[~np.isnan(values)] == input_.size - 1).mean())
     return figures
+
+
+def _has_drifted(reference: Json, counts: list[int]) -> bool:
+    before = reference["counts"]
+    # Fewer blanks, as in a month without newcomers, are no fault.
+    if drift.blank_share(counts) < drift.blank_share(before):
+        before, counts = before[:-1], counts[:-1]
+    return drift.stability_index(before, counts) > DRIFT_LIMIT + drift.chance_index(before, counts)
 
 
 def _is_beyond_chance(share: float, usual: float, count: int) -> bool:

@@ -119,7 +119,9 @@ class Log:
         while (running := running + self.quarters[day][last]) < 0.995 * count:
             last += 1
         usual_rest = min(sum(self.quarters[other][last + 1 :]) / self.count(other) for other in earlier)
-        if usual_rest > 0.25 and count * usual_rest > 30 * (1 - usual_rest):
+        # A few large orders can end a day early, but such a day is as large as some whole one.
+        is_smaller = count < fewest or usual_rest > 0.5
+        if is_smaller and usual_rest > 0.25 and count * usual_rest > 30 * (1 - usual_rest):
             hours, quarter = divmod(last + 1, 4)
             return (
                 f"Its events stop by {hours:02}:{15 * quarter:02}, when {usual_rest:.0%} of a usual {day:%A}'s are "

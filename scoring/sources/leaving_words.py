@@ -43,7 +43,7 @@ def yes_means(column: str) -> Literal["left", "stayed", "both"] | None:
     if leaving == staying:
         return "both" if leaving else None
     # 'Churned (yes/no)' is a question, and no negation.
-    is_negated = _has(re.sub(r"(?i)\(.*\)|yes\W*(or\W*)?no|or\W*not", " ", column), _NEGATION)
+    is_negated = _has(re.sub(r"(?i)\(.*\)|yes[\W_]*(or[\W_]*)?no|or[\W_]*not", " ", column), _NEGATION)
     return "left" if leaving != is_negated else "stayed"
 
 

@@ -12,6 +12,10 @@ def near_copy(left, random):
     return {"vip_lost": left ^ (random.random(len(left)) < 0.04)}
 
 
+def exit_survey(left, random):
+    return {"survey_sent": left & (random.random(len(left)) < 0.4)}
+
+
 def months_of_service(left, random):
     days = random.integers(400, 2500, len(left))
     return {
@@ -25,7 +29,7 @@ def lifetime_total(left, random):
     return {"total": columns["months"] * price, "start": columns["start"], "price": price}
 
 
-@pytest.mark.parametrize("leak", [near_copy, months_of_service, lifetime_total])
+@pytest.mark.parametrize("leak", [near_copy, exit_survey, months_of_service, lifetime_total])
 def test_a_leak_is_left_out_and_the_risk_stays_true(ws, customers, leak):
     left = (customers.churned == "Yes").to_numpy()
     columns = leak(left, np.random.default_rng(0))
@@ -36,15 +40,16 @@ def test_a_leak_is_left_out_and_the_risk_stays_true(ws, customers, leak):
 
 
 def test_columns_that_together_spell_the_label_fail_by_name(ws, customers):
-    coin = np.random.default_rng(0).random(len(customers)) < 0.5
-    ws.load(
-        "customers",
-        customers.assign(shelf=np.where(coin, "a", "b"), tag=np.where(coin ^ (customers.churned == "Yes"), "x", "y")),
-        date=DAY,
-    )
+    random, left = np.random.default_rng(0), (customers.churned == "Yes").to_numpy()
+    channel = random.integers(0, 2, len(left))
+    fees = {
+        name: (random.random(len(left)) + left * (channel == number)).round(2)
+        for number, name in enumerate(["shop_fee", "web_fee"])
+    }
+    ws.load("customers", customers.assign(**fees), date=DAY)
     message = ws.fails("churn")
-    assert "'shelf'" in message and "'tag'" in message
-    ws.set("churn", exclude=["tag"])
+    assert "'shop_fee'" in message and "'web_fee'" in message
+    ws.set("churn", exclude=list(fees))
     ws.run("churn")
 
 
