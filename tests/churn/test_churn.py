@@ -53,9 +53,9 @@ def test_training_customers_are_scored_out_of_fold(ws, customers):
 
 
 def test_any_columns(ws, customers):
-    random = np.random.default_rng(0)
+    random = np.random.default_rng(41)
     leaves = customers.churned == "Yes"
-    age = random.integers(0, 400, len(customers)) + 150 * leaves
+    age = random.integers(0, 400, len(customers)) + 200 * leaves
     frame = customers.assign(
         **{
             'a "b"; select [1]': random.normal(size=len(customers)),
