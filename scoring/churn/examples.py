@@ -39,6 +39,8 @@ class TrainingSet:
     notes: list[str]
     # The share of leavers whose ids seem not to match.
     unmatched_share: float
+    # The share of lost customers who have no outcome.
+    unexplained_share: float
 
 
 def training_set(context: ChurnContext) -> TrainingSet:
@@ -60,6 +62,11 @@ def training_set(context: ChurnContext) -> TrainingSet:
     if not ended and not extracts:
         raise ScoringError(f"{' '.join(notes)} Load it.")
     labelled = _label_windows(context, ended)
+    if _is_unfinished(context, labelled, len(ended) - 1):
+        notes.append(
+            f"Left out the window from {ended.pop().start}: it has next to no leavers, so they are not in yet."
+        )
+        warehouse.execute(f"delete from {labelled} where {_PERIOD} = {len(ended)}")
     has_windows = not extracts or min(_class_counts(context, labelled)) >= FEWEST_OF_EACH
     if not has_windows:
         labelled = _label_extracts(context, extracts)
@@ -87,7 +94,8 @@ def training_set(context: ChurnContext) -> TrainingSet:
     is_kept = [each.column not in left_out for each in chosen]
     chosen, x = list(compress(chosen, is_kept)), np.asfortranarray(x[:, is_kept])
     examples = Examples(Rows(x, y, np.ones(len(y))), [each.size for each in chosen], hashes, period)
-    return TrainingSet(examples, rows, chosen, dates, has_windows, left_out, notes, unmatched)
+    unexplained = outcome_checks.unexplained_share(context, ended)
+    return TrainingSet(examples, rows, chosen, dates, has_windows, left_out, notes, unmatched, unexplained)
 
 
 def _no_labels(context: ChurnContext) -> str:
@@ -101,10 +109,8 @@ def _no_labels(context: ChurnContext) -> str:
     first = labels.snapshot_dates(context)[0]
     return (
         f"No labels are known yet on {context.as_of}. A snapshot is labelled once its window has ended and outcomes "
-        f"cover "
-        f"all of it; the first runs from {first} to {context.settings.outcome_horizon.after(first)}. Run for a "
-        f"later day, "
-        "load older snapshots, or extend an outcome file's coverage with --date."
+        f"cover all of it; the first runs from {first} to {context.settings.outcome_horizon.after(first)}. "
+        "Run for a later day, load older snapshots, or extend an outcome file's coverage with --date."
     )
 
 
@@ -125,6 +131,17 @@ def _label_windows(context: ChurnContext, ended: Sequence[windows.Window]) -> Re
             select customer_id, {period}, churned
             from {labels.window_labels(context, window)} anti join {gone} using (customer_id)""")
     return labelled
+
+
+def _is_unfinished(context: ChurnContext, labelled: Relation, last: int) -> bool:
+    """Whether the last window has under a fifth of the leavers that the quietest other one suggests."""
+    periods = context.warehouse.rows(
+        f"select {_PERIOD} = {last}, count(*), avg({_LABEL}::integer) from {labelled} group by {_PERIOD} order by 1, 3"
+    )
+    if len(periods) < 3 or not periods[-1][0]:
+        return False
+    lowest, (_, count, rate) = periods[0][2], periods[-1]
+    return bool(lowest * count >= 2 * FEWEST_OF_EACH and rate < 0.2 * lowest)
 
 
 def _label_extracts(context: ChurnContext, dates: Sequence[date]) -> Relation:

@@ -90,7 +90,7 @@ class Churn(JobKind[ChurnSettings]):
 
     def score(self, context: ChurnContext, artifact: Json) -> Scored:
         from scoring.churn.model import ChurnModel
-        from scoring.churn.movement import movement
+        from scoring.churn.movement import movement, with_changes_credited
         from scoring.engine import batches, classifiers, input_checks
 
         settings, snapshot = context.settings, labels.snapshot_dates(context)[-1]
@@ -127,7 +127,8 @@ class Churn(JobKind[ChurnSettings]):
                 {literal(window[0])}::date as window_start, {literal(window[1])}::date as window_end
             from {rows} left join {reasons} using (customer_id)"""
         moves = partial(movement, context, date.fromisoformat(artifact["last_date"]))
-        checks, metrics = input_checks.check_inputs(context, artifact, predicted.sample, moves)
+        credited = artifact | {"importance": with_changes_credited(artifact["importance"])}
+        checks, metrics = input_checks.check_inputs(context, credited, predicted.sample, moves)
         return Scored(
             query, [_inputs_present(context, artifact, snapshot), *checks, classifiers.chance_check(artifact)], metrics
         )

@@ -1,5 +1,6 @@
 """How a churn input may move in a healthy feed, judged from the same customers at two dates."""
 
+from collections.abc import Mapping
 from datetime import date
 
 from scoring.base.sqltext import literal, name
@@ -7,15 +8,20 @@ from scoring.churn import labels
 from scoring.churn.labels import ChurnContext
 from scoring.engine.input_checks import Movement
 from scoring.engine.inputs import Input
+from scoring.ingest import headers
 
 
 def movement(context: ChurnContext, trained_on: date, input_: Input) -> Movement:
     """Whether the input ages, as tenure does, or adds up, as a lifetime total does, since the model's last snapshot."""
-    if input_.type == "age":
+    # A total for the year to date starts again each year.
+    if input_.type == "age" or headers.has_word(input_.column, "ytd|qtd|mtd"):
         return "counts"
     customers, newest = f"({context.known('customers')})", labels.snapshot_dates(context)[-1]
     types = context.warehouse.types(customers)
-    column = input_.column if input_.column in types else input_.column.removesuffix("_change")
+    column = input_.column
+    # A change swings with the seasons, and its own column is checked.
+    if column not in types and column.removesuffix("_change") in types:
+        return "counts"
     if types.get(column) != "DOUBLE":
         return "steady"
     then, now = (
@@ -35,3 +41,8 @@ def movement(context: ChurnContext, trained_on: date, input_: Input) -> Movement
         return "counts"
     # One factor for everyone is a new price list or unit, and no total.
     return "steady" if ratios and ratios[1] < 1.05 * ratios[0] else "grows"
+
+
+def with_changes_credited(importance: Mapping[str, float]) -> dict[str, float]:
+    """Each input's importance, with that of its change added."""
+    return {name: share + importance.get(f"{name}_change", 0) for name, share in importance.items()}

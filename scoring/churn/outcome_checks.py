@@ -16,6 +16,9 @@ from scoring.sources.customer_ids import loose
 
 # Losing this share of the leavers, and this many, would bias the risk.
 _BIASING_SHARE, _FEWEST_LOST = 0.08, 5
+# Some customers vanish without leaving, as when accounts are merged.
+_UNEXPLAINED_SHARE = 0.15
+_MONTH_DAYS = 28
 _SHORTEST_HOLE_DAYS, _EXPECTED_IN_HOLE = 7, 20
 
 
@@ -88,6 +91,54 @@ def match_check(share: float, accepted_share: float) -> Check:
     return Check("outcomes_match", passed, seen, fix)
 
 
+def unexplained_share(context: ChurnContext, ended: Sequence[Window]) -> float:
+    """The share of the windows' losses that no outcome explains: customers who vanish from the snapshots for good.
+
+    It takes two such windows, since one may end at a file that was cut short.
+    """
+    warehouse, snapshots = context.warehouse, context.loads.by_date("customers", context.as_of)
+    # A panel says of each row whether the customer stayed.
+    judged = [
+        window
+        for window in ended
+        if any(abs((day - window.end).days) <= 3 for day in snapshots)
+        and not any(load.label_means == "leaves-next" for load in snapshots[window.start])
+    ]
+    if len(judged) < 2:
+        return 0
+    last_seen = f"""(select customer_id, max(snapshot_date) as day from ({CUSTOMERS.rows(context)})
+        where snapshot_date >= {literal(judged[0].start)} group by 1)"""
+    left = f"(from {labels.outcomes_since(context, date.min)} where churned)"
+    vanished = dict(
+        warehouse.rows(f"select day, count(*) from {last_seen} anti join {left} using (customer_id) group by 1")
+    )
+    known = dict(
+        warehouse.rows(
+            f"select day, count(*) from (select min(outcome_date) as day from {left} group by customer_id) group by 1"
+        )
+    )
+    counts = []
+    for window in judged:
+        lost = sum(count for day, count in vanished.items() if window.start <= day < window.end - 3 * DAY)
+        size = sum(load.row_count / len(load.dates) for load in snapshots[window.start])
+        # So many are another population, or a partial file.
+        if lost < 0.3 * size:
+            counts.append((lost, lost + sum(count for day, count in known.items() if window.start < day <= window.end)))
+    if sum(lost >= max(_FEWEST_LOST, _UNEXPLAINED_SHARE * total) for lost, total in counts) < 2:
+        return 0
+    return float(sum(lost for lost, _ in counts) / sum(total for _, total in counts))
+
+
+def whole_check(share: float, accepted_share: float) -> Check:
+    """The check `outcomes_whole`. A share that the live model was accepted with passes again."""
+    if share < max(_UNEXPLAINED_SHARE, 1.25 * accepted_share):
+        return Check("outcomes_whole", True, "Outcomes explain the customers who are gone.")
+    seen = (
+        f"{share:.0%} of the customers who are gone from the snapshots have no outcome, so the risk would be too low."
+    )
+    return Check("outcomes_whole", False, seen, "Load the missing leavers with `scoring load outcomes`.")
+
+
 def holes(context: ChurnContext, ended: Sequence[Window]) -> dict[date, tuple[date, date]]:
     """By each window's start, a run of days in it with no leaver, where so long a run means that a file is missing."""
     covered = [window for window in ended if window.is_covered]
@@ -130,9 +181,11 @@ def freshness_check(context: ChurnContext, newest: date) -> list[Check]:
         return []
     limit = max([context.settings.max_age_days, *(2 * (later - day).days for day, later in pairwise(ends[-4:]))])
     lag = (newest - ends[-1]).days
-    if lag <= limit:
+    # With monthly snapshots, a month's lag is a whole file missing.
+    lacks_month = lag >= _MONTH_DAYS and not any(ends[-1] + 3 * DAY < day < newest for day in snapshots)
+    stay_listed = (lag > limit or lacks_month) and population.leavers(context).stay_listed
+    if lag <= limit and not stay_listed:
         return [Check("outcomes_fresh", True, f"Outcomes are known through {ends[-1]}.")]
-    stay_listed = population.leavers(context).stay_listed
     harm = (
         "Those who left since are still listed, and would be scored."
         if stay_listed

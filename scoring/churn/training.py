@@ -40,6 +40,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     ) | {
         "has_windows": data.has_windows,
         "unmatched_share": data.unmatched_share,
+        "unexplained_share": data.unexplained_share,
         "last_date": str(data.dates[-1]),
         "spectra": fitted.spectra,
         "medians": reasons.medians(rows.x, data.inputs),
@@ -57,8 +58,12 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     validation = classifiers.validation(fitted.validation, model.threshold) | asdict(choice)
     del validation["loss"]
     worse = _why_worse(context, data, fitted, live) if live else None
-    match = outcome_checks.match_check(data.unmatched_share, live.artifact.get("unmatched_share", 0) if live else 0)
-    checks = [match, _hindsight_check(context, validation, artifact["importance"])]
+    accepted = live.artifact if live else {}
+    checks = [
+        outcome_checks.match_check(data.unmatched_share, accepted.get("unmatched_share", 0)),
+        outcome_checks.whole_check(data.unexplained_share, accepted.get("unexplained_share", 0)),
+        _hindsight_check(context, validation, artifact["importance"]),
+    ]
     return Trained(artifact, validation, artifact["importance"], notes, worse, checks)
 
 
@@ -72,9 +77,8 @@ def _hindsight_check(context: ChurnContext, validation: Json, importance: dict[s
     return Check(
         "hindsight",
         False,
-        f"{listed(map(repr, strongest or importance))} together give the label away (ROC AUC "
-        f"{validation['roc_auc']:.3f}), "
-        "so every active customer would look safe.",
+        f"{listed(map(repr, strongest or importance))} together give the label away "
+        f"(ROC AUC {validation['roc_auc']:.3f}), so every active customer would look safe.",
         "List those written after a customer left in the job's `exclude`, or those known beforehand in `include`.",
     )
 

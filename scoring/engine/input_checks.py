@@ -24,7 +24,8 @@ from scoring.store.runs import Metric
 DRIFT_LIMIT = 0.25
 # An input matters from this share of the model's importance.
 _IMPORTANT = 0.03
-_UNIT_FACTOR = 2.5
+# Pounds for kilograms is the smallest change of unit that is told from a real change.
+_UNIT_FACTOR = 2
 _CHANCE = math.log(1e-6)
 _FEWEST_VALUES = 30
 _FIX = "Check the export, and load it again with --replace."
@@ -87,7 +88,7 @@ def check_inputs(
     if _has_drifted(references[-1], counts[-1]) and not artifact.get("is_at_chance"):
         found["drift"].append(f"the score ({shifts[-1]:.2f})")
     wording = {
-        "blank_inputs": "turned mostly blank",
+        "blank_inputs": "turned blank",
         "constant_inputs": "lost the values that the model learnt from",
         "input_units": "changed in size as if in another unit",
         "drift": "shifted since training, by stability index",
@@ -132,18 +133,20 @@ def _is_beyond_chance(share: float, usual: float, count: int) -> bool:
 
 def _turned_blank(tonight: _Tonight) -> str | None:
     share, usual = tonight.figures["blank_share"], max(tonight.usual("blank_share"))
-    if share > 0.5 and share - usual > 0.25 and _is_beyond_chance(share, usual, len(tonight.values)):
+    # Only an important input has further figures.
+    matters = share > 0.5 or len(tonight.figures) > 1
+    if matters and share - usual > 0.25 and _is_beyond_chance(share, usual, len(tonight.values)):
         return f"{share:.0%}, from {tonight.trained['blank_share']:.0%} in training"
     return None
 
 
 def _turned_constant(tonight: _Tonight) -> str | None:
-    """How an input has come to have one value on most rows, or on all, if it has."""
+    """How an input has come to have one value on far more rows, or on all, if it has."""
     if "mode_share" not in tonight.figures or not tonight.usual("mode_share"):
         return None
     share, usual = tonight.figures["mode_share"], max(tonight.usual("mode_share"))
     # A rare flag turns constant by losing its few other values.
-    has_turned = share > 0.5 and usual < 1 and (share - usual > 0.35 or 1 - share < 0.1 * (1 - usual))
+    has_turned = usual < 1 and (share - usual > (0.2 if usual < 0.2 else 0.35) or 1 - share < 0.1 * (1 - usual))
     if has_turned and _is_beyond_chance(share, usual, tonight.filled):
         return f"one value on {share:.0%} of rows, from {usual:.0%}"
     return None

@@ -21,6 +21,11 @@ _QUARTERS = 96
 _RARER_BEHAVIORS = ("fav", "cart", "buy")
 
 
+def plausible_floor(earlier: Sequence[float]) -> float:
+    """The least that a healthy day may have: half the lowest so far in a steady log, and far less in a lumpy one."""
+    return min(earlier) / 2 * (min(earlier) / median(earlier)) ** 2 if min(earlier) else 0
+
+
 def is_between(context: PurchaseContext, first: date, end: date) -> str:
     """SQL for whether an event falls from the start of `first` to the start of `end`."""
     return f"event_at >= {literal(start_of(first, context.zone))} and event_at < {literal(start_of(end, context.zone))}"
@@ -101,6 +106,11 @@ class Log:
             day in self.full_days or self.is_usually_empty(day) for day in days(first, first + (count - 1) * DAY)
         )
 
+    def is_thin(self, day: date) -> bool:
+        """Whether a day has far fewer events than the four weeks before it make plausible."""
+        earlier = [self.count(other) for other in self.full_days if day - 4 * WEEK <= other < day]
+        return len(earlier) >= 7 and min(earlier) >= 200 and self.count(day) < plausible_floor(earlier)
+
     def why_cut_short(self, day: date) -> str | None:
         """The reason to think that a day's events are incomplete, or None if it looks whole.
 
@@ -146,7 +156,6 @@ def training_cutoffs(context: PurchaseContext, log: Log) -> list[date]:
     if not earlier:
         raise ScoringError(
             f"There are too few days to train on: {len(log.full_days)} with events before {context.as_of}, and at "
-            f"least "
-            f"{2 * horizon + 1} in a row are needed. Load a longer log, or run for a later day."
+            f"least {2 * horizon + 1} in a row are needed. Load a longer log, or run for a later day."
         )
     return [*earlier[1 - settings.training_days :], usable[-1]]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from scoring.base.calendar import DAY, days, ranges
 from scoring.base.errors import ScoringError, listed
 from scoring.engine.findings import Check, Freshness
-from scoring.purchase.days import Log, PurchaseContext, events_between
+from scoring.purchase.days import Log, PurchaseContext, events_between, plausible_floor
 from scoring.store import runs
 from scoring.store.runs import Metric
 
@@ -38,7 +38,7 @@ def freshness(context: PurchaseContext) -> Freshness:
     # A fault stays in the window for some nights, and is accepted once.
     accepted = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "log_fault")
     new = {check: [text for key, text in own.items() if key not in accepted] for check, own in faults.items()}
-    days_seen = f"There are no events on {listed(new['days_whole'])}, which neither a holiday nor chance explains."
+    days_seen = f"There are {listed(new['days_whole'])}, which neither a holiday nor chance explains."
     checks = [
         Check(
             "days_whole", not new["days_whole"], days_seen if new["days_whole"] else "No day is missing.", "Load them."
@@ -50,8 +50,28 @@ def freshness(context: PurchaseContext) -> Freshness:
             "If it was renamed, unload those files and load them with --behavior NAME=pv|fav|cart|buy.",
         ),
     ]
+    checks.append(_buys_match(context, log))
     metrics = [Metric("log_fault", 1, key) for own in faults.values() for key in own]
     return Freshness(log.full_days[-1], [*recent, *checks], metrics)
+
+
+def _buys_match(context: PurchaseContext, log: Log) -> Check:
+    """The check `buys_match`: the newest day's buys are of items and users that its other events have too."""
+    day, strange = log.full_days[-1], list[str]()
+    if 2 * _FEWEST_EXPECTED <= log.behaviors[day]["buy"] <= log.count(day) / 3:
+        events = events_between(context, day, day + DAY)
+        for column in ("item_id", "user_id"):
+            bought = f"(select distinct {column} from (from {events} where behavior = 'buy' limit 2000))"
+            seen = (
+                f"(select distinct {column} from {events} semi join {bought} using ({column}) where behavior <> 'buy')"
+            )
+            strange += [] if context.warehouse.count(f"(from {seen} limit 1)") else [column]
+    seen = (
+        f"No buy on {day} shares its {listed(strange, 'or')} with another event."
+        if strange
+        else "Buys match other events."
+    )
+    return Check("buys_match", not strange, seen, "Export them all with the same ids, then unload and load again.")
 
 
 def _has_real_days(log: Log) -> bool:
@@ -92,11 +112,19 @@ def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]
     """For the checks `days_whole` and `behaviors_present`, each fault in the window in words, by a lasting key."""
     holes = [empty for empty in _empty_runs(log) if empty[-1] >= window_start and not closures().explain(empty)]
     vanished = {
-        f"{behavior} {gone[0]}": f"The behaviour {behavior} has all but vanished on {listed(ranges(gone))}."
+        f"{behavior} {gone[0]}": (
+            f"The behaviour {behavior} has vanished, or fallen far too low, on {listed(ranges(gone))}."
+        )
         for behavior, gone in _vanished_behaviors(log)
         if gone[-1] >= window_start and not all(map(closures().is_holiday, gone))
     }
-    return {"days_whole": {str(empty[-1]): listed(ranges(empty)) for empty in holes}, "behaviors_present": vanished}
+    thin = [day for day in log.full_days if day >= window_start and log.is_thin(day)]
+    days_lost = {str(empty[-1]): f"no events on {listed(ranges(empty))}" for empty in holes} | {
+        str(day): f"only {log.count(day):,} events on {day}"
+        for day in thin
+        if not any(map(closures().is_holiday, (day, day + DAY)))
+    }
+    return {"days_whole": days_lost, "behaviors_present": vanished}
 
 
 def _empty_runs(log: Log) -> Iterator[list[date]]:
@@ -114,8 +142,13 @@ def _vanished_behaviors(log: Log) -> Iterator[tuple[str, Sequence[date]]]:
         for day in log.full_days:
             count = log.behaviors[day][behavior]
             others = log.count(day) - count
-            expected = min(shares) * others if len(shares) >= 2 else 0
-            if expected >= _FEWEST_EXPECTED and count < 0.1 * expected:
+            recent = shares[-14:]
+            expected = min(recent) * others if len(recent) >= 2 else 0
+            # With a week to go by and many events, less than a vanishing is told from chance too.
+            is_steady = len(recent) >= 7 and expected >= 4 * _FEWEST_EXPECTED
+            if expected >= _FEWEST_EXPECTED and count < max(
+                0.1 * expected, is_steady and plausible_floor(recent) * others
+            ):
                 gone.append(day)
             elif others:
                 shares.append(count / others)

@@ -12,6 +12,8 @@ from scoring.sources.staging import StagedLoad
 
 # Words in the name of a date that is written only once it has come.
 _PAST_DATE = r"last|latest|recent|created|updated|modified|signup|signed|joined|registered|opened|paid|login|seen"
+# As in `paid_through`.
+_END_OF_TERM = r"through|thru|until|till|to"
 _LAST_PLAUSIBLE = date(2098, 12, 31)
 
 
@@ -21,7 +23,8 @@ def refuse_later_dates(staged: StagedLoad, rows: Relation, dates: Mapping[str, s
     today = literal(staged.warehouse.workspace.today())
     for column, value in dates.items():
         is_past = leaving_words.has_leaving_word(column) or headers.has_word(column, _PAST_DATE)
-        if column in planned or (headers.has_word(column, later_dates.PLANNED_DATE) and not is_past):
+        is_planned = headers.has_word(column, later_dates.PLANNED_DATE) and not is_past
+        if column in planned or is_planned or headers.has_word(column, _END_OF_TERM):
             continue
         # A day's slack, for other time zones and an export that runs after midnight.
         ((filled, later, newest, ahead),) = staged.warehouse.rows(f"""

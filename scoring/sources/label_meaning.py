@@ -5,6 +5,7 @@ from datetime import date
 
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, literal
+from scoring.sources import labels
 from scoring.sources.staging import StagedLoad
 
 
@@ -14,7 +15,8 @@ def label_means(staged: StagedLoad, rows: Relation, dates: Sequence[date]) -> st
         return "left"
     if said := staged.options.label_means or staged.remembered.get("label_means"):
         return str(said)
-    if len(dates) == 1:
+    # A status such as `cancelled` is the state on the row's date, even where the customer is then dropped.
+    if len(dates) == 1 or labels.is_status(staged, staged.roles["label"]):
         return "left"
     # Of the leavers marked before the last date: all, those marked again, and those still marked on the last date.
     ((marked, again, to_the_end),) = staged.warehouse.rows(f"""
@@ -31,6 +33,5 @@ def label_means(staged: StagedLoad, rows: Relation, dates: Sequence[date]) -> st
         )
     # Who leaves after the last date cannot be known until as long again has passed.
     is_too_soon = staged.default_date - dates[-1] < 0.5 * (dates[-1] - dates[-2]) and dates[-1] <= staged.default_date
-    if is_too_soon and staged.warehouse.count(f"{rows} where churned and snapshot_date = {literal(dates[-1])}"):
-        return "left"
-    return "leaves-next"
+    newest = staged.warehouse.count(f"{rows} where churned and snapshot_date = {literal(dates[-1])}")
+    return "left" if is_too_soon and newest > 0.5 * marked / (len(dates) - 1) else "leaves-next"

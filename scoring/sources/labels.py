@@ -7,7 +7,7 @@ from shlex import quote
 
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import is_in
-from scoring.ingest import spellings
+from scoring.ingest import headers, spellings
 from scoring.sources import leaving_words
 from scoring.sources.leaving_words import LEFT_VALUES, STAYED_VALUES
 from scoring.sources.roles import Role
@@ -50,6 +50,22 @@ def says_who_left(staged: StagedLoad, column: str) -> bool:
     return bool(values & set(LEFT_VALUES) and (values & set(STAYED_VALUES) or leaving_words.names_status(column)))
 
 
+def may_say_who_left(staged: StagedLoad, column: str) -> bool:
+    """Whether the column could be a label, or as well tell busy customers from idle ones, as `is_active` could."""
+    if leaving_words.names_only_state(column):
+        return len(values := value_counts(staged, column)) > 1 and values.keys() <= {*_YES, *_NO}
+    return leaving_words.names_status(column) and any(map(leaving_words.has_leaving_word, value_counts(staged, column)))
+
+
+def names_kinds_of_change(staged: StagedLoad, column: str) -> bool:
+    """Whether the column says what each row is, and only some are leavings, as with `cancellation` and `upgrade`."""
+    if not headers.has_word(column, "type|kind|event|action|movement|change|activity|类型") or headers.has_word(
+        column, "reason|churn|cancel\\w*"
+    ):
+        return False
+    return len({leaving_words.has_leaving_word(value) for value in value_counts(staged, column)}) == 2
+
+
 def label(staged: StagedLoad) -> str:
     """SQL for whether each row's label says 'left'. A blank label is unknown."""
     column = staged.roles["label"]
@@ -73,7 +89,11 @@ def label(staged: StagedLoad) -> str:
         sides = (_quoted([value for value in counts if (value in left) == side]) or "none" for side in (True, False))
         staged.notes.append(f"In '{column}', leavers have {next(sides)}, and stayers {next(sides)}.")
     is_left = is_in(spellings.word("text"), left)
-    return staged.values.yes_no(column, f"case when not {spellings.is_blank('text')} then {is_left} end")
+    value = staged.values.yes_no(column, f"case when not {spellings.is_blank('text')} then {is_left} end")
+    if counts and counts.keys() <= set(left) and counts.total() < staged.warehouse.count(staged.sheet.cells) / 2:
+        staged.notes.append(f"'{column}' marks only leavers, so a blank is a stayer.")
+        return f"coalesce({value}, false)"
+    return value
 
 
 def _normalised(staged: StagedLoad, values: str | Sequence[str]) -> list[str]:

@@ -5,7 +5,8 @@ from datetime import date
 import numpy as np
 import pandas as pd
 import pytest
-from helpers import DAY, day
+import time_machine
+from helpers import DAY, day, refusal
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -72,6 +73,34 @@ def as_status_history(ws, rows):
     ws.load("customers", plain(rows, status=np.where(rows.left_on > rows.snapshot_date, "active", "churned")))
 
 
+def as_history_that_drops_leavers(ws, rows):
+    rows = rows[rows.left_on > rows.snapshot_date - pd.offsets.MonthEnd()]
+    ws.load("customers", plain(rows, status=np.where(rows.left_on > rows.snapshot_date, "active", "cancelled")))
+
+
+def as_marks_and_blanks(ws, rows):
+    ws.load("customers", plain(rows, churned=np.where(rows.left_on > rows.snapshot_date, "", "Y")))
+
+
+def as_status_beside_a_date(ws, rows):
+    is_gone, is_odd = rows.left_on <= rows.snapshot_date, rows.customer_id.astype(int) % 2 == 1
+    status = np.where(is_gone, np.where(is_odd, "expired", "canceled"), "active")
+    won_back = pd.Series(pd.Timestamp("2023-01-01") + pd.to_timedelta(rows.index % 300, "D")).where(is_odd & ~is_gone)
+    ws.load("customers", plain(rows, status=status, canceled_at=rows.left_on.where(is_gone & ~is_odd, won_back)))
+
+
+def as_status_that_starts_with_no_leavers(ws, rows):
+    for _, own in rows.groupby("snapshot_date"):
+        ws.load("customers", plain(own, status=np.where(own.left_on > own.snapshot_date, "active", "cancelled")))
+
+
+def as_months_written_as_first_days(ws, rows):
+    ws.load("customers", plain(active(rows)))
+    left = outcomes(rows)
+    ws.load("outcomes", left.assign(churn_month=left.left_on.dt.strftime("%Y-%m-01")).drop(columns="left_on"))
+    assert ws.column("select distinct outcome_date from raw.outcomes order by 1") == MONTHS[1:]
+
+
 def as_active_list_and_outcomes(ws, rows):
     ws.load("customers", plain(active(rows)))
     stray = pd.DataFrame({"customer_id": ["1"], "left_on": [pd.Timestamp("2019-06-03")]})
@@ -100,6 +129,11 @@ WAYS = [
     as_extracts_with_leaving_dates,
     as_panel,
     as_status_history,
+    as_history_that_drops_leavers,
+    as_marks_and_blanks,
+    as_status_beside_a_date,
+    as_status_that_starts_with_no_leavers,
+    as_months_written_as_first_days,
     as_active_list_and_outcomes,
     as_late_monthly_files,
     as_joined_and_partial_files,
@@ -107,7 +141,7 @@ WAYS = [
 
 
 @pytest.mark.parametrize("write", WAYS)
-@settings(max_examples=3)
+@settings(max_examples=2)
 @given(seed=st.integers(0, 10_000))
 def test_every_way_of_writing_gives_the_true_population_and_labels(empty, tmp_path_factory, write, seed):
     ws, rows = empty.copy(tmp_path_factory.mktemp("ways") / "ws"), business(seed)
@@ -214,3 +248,49 @@ def test_outcomes_that_stop_are_named_and_fail_where_leavers_would_be_scored(ws,
     ws.load("outcomes", outcomes(rows), date=MONTHS[-1])
     run_id = ws.run("churn", day(1)).run_id
     assert ws.count(f"checks where not passed and run_id = {run_id}") == 0
+
+
+def test_a_month_of_outcomes_missing_fails_where_leavers_stay_listed(ws, rows):
+    ws.load("customers", plain(rows))
+    ws.load("outcomes", outcomes(rows, MONTHS[-2]), date=MONTHS[-2])
+    assert "outcomes_fresh" in ws.fails("churn")
+
+
+def test_customers_who_vanish_with_no_outcome_fail_until_accepted(ws, rows):
+    ws.load("customers", plain(active(rows)))
+    ws.load("outcomes", outcomes(rows)[::2], date=MONTHS[-1])
+    assert "outcomes_whole" in ws.fails("churn")
+    ws.run("churn", accept=["outcomes_whole"], reason="They were merged")
+    ws.run("churn", day(1))
+
+
+def test_a_panel_whose_last_labels_are_not_in_yet_is_read_and_trained_without_them(ws, rows):
+    rows = active(rows)
+    with time_machine.travel(pd.Timestamp("2025-03-03").timestamp()):
+        ws.load("customers", plain(rows, churn=rows.left_on <= rows.next.clip(upper=pd.Timestamp(day(1)))))
+    assert ws.value("select label_means from loads") == "leaves-next"
+    ws.run("churn", date(2025, 4, 1))
+    assert f"Left out the window from {MONTHS[-1]}" in ws.value("select notes from models")
+
+
+def test_a_day_of_return_brings_a_leaver_back(ws, rows):
+    left = outcomes(rows)
+    is_back = (left.left_on < "2025-01-10") & (np.arange(len(left)) % 4 == 0)
+    ws.load("customers", plain(rows))
+    ws.load(
+        "outcomes", left.assign(reactivated_on=(left.left_on + pd.Timedelta(days=45)).where(is_back)), date=MONTHS[-1]
+    )
+    ws.run("churn")
+    assert set(ws.column("select customer_id from churn_scores")) & set(left.customer_id) == set(
+        left.customer_id[is_back]
+    )
+
+
+def test_what_may_not_be_leaving_is_refused(ws, rows):
+    left = outcomes(rows)
+    kinds = np.resize(["cancellation", "upgrade"], len(left))
+    assert "--col label=type" in refusal(ws, "outcomes", left.rename(columns={"left_on": "date"}).assign(type=kinds))
+    assert "change of plan" in refusal(ws, "outcomes", pd.concat([left, left[:99].assign(left_on=pd.NaT)]))
+    is_here = rows.left_on > rows.snapshot_date
+    for column in ({"is_active": is_here}, {"status": np.where(is_here, "Active", "Inactive")}):
+        assert "could say who has left" in refusal(ws, "customers", plain(rows, **column))

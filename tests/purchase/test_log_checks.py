@@ -4,7 +4,7 @@ from datetime import date
 
 import pandas as pd
 import pytest
-from helpers import DAY, day
+from helpers import DAY, day, refusal
 
 from scoring.base.calendar import days
 from scoring.engine import jobs
@@ -44,7 +44,7 @@ def test_a_missing_day_fails_until_it_is_loaded_or_accepted_once(ws, log, tmp_pa
 def test_a_behaviour_that_vanishes_fails_by_name(ws, log, behavior):
     is_renamed = (log.behavior == behavior) & (log.event_time >= pd.Timestamp(day(-2)))
     ws.load("events", log.assign(behavior=log.behavior.astype(str).mask(is_renamed, "other")))
-    assert f"{behavior} has all but vanished on {day(-2)} to {day(-1)}" in ws.fails("purchase")
+    assert f"{behavior} has vanished, or fallen far too low, on {day(-2)} to {day(-1)}" in ws.fails("purchase")
 
 
 def test_a_rare_behaviour_and_a_sparse_log_are_healthy(ws):
@@ -66,3 +66,43 @@ def test_a_shop_that_keeps_weekends_and_holidays_is_healthy_but_for_a_lost_day(w
         (date(2024, 6, 13), "freshness"),
         (date(2024, 6, 14), "days_whole"),
     }
+
+
+@pytest.fixture(scope="module")
+def busy():
+    return data.events(1500, 16, DAY)
+
+
+@pytest.mark.parametrize(
+    ("is_hit", "check"),
+    [
+        (lambda log: log.event_time.dt.date == day(-1), "days_whole"),
+        (lambda log: log.event_time.dt.date == day(-3), "days_whole"),
+        (lambda log: (log.event_time.dt.date >= day(-4)) & (log.behavior == "buy"), "behaviors_present"),
+    ],
+)
+def test_a_steady_log_that_loses_most_of_a_day_or_of_its_buys_fails(ws, busy, is_hit, check):
+    ws.load("events", busy[~is_hit(busy) | (busy.index % 7 == 0)])
+    assert failures(ws, [day(-5), DAY]) == {(DAY, check)}
+
+
+def test_buys_under_other_ids_fail(ws, busy):
+    ids = busy.item_id.astype(str)
+    ws.load(
+        "events",
+        busy.assign(item_id=ids.mask((busy.behavior == "buy") & (busy.event_time.dt.date > day(-4)), "SKU-" + ids)),
+    )
+    assert failures(ws, [day(-5), DAY]) == {(DAY, "buys_match")}
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        (lambda times: times.dt.floor("min"), "seconds rounded off"),
+        (lambda times: times + pd.Timedelta(hours=2), "2 hours apart"),
+    ],
+)
+def test_an_overlap_at_other_times_is_refused(ws, log, change, cause):
+    ws.load("events", log)
+    recent = log[log.event_time.dt.date > day(-3)]
+    assert cause in refusal(ws, "events", recent.assign(event_time=change(recent.event_time)))

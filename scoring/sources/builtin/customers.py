@@ -4,7 +4,7 @@ import re
 
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
-from scoring.ingest import headers
+from scoring.ingest import headers, spellings
 from scoring.sources import back_dating, customer_ids, labels, leaving_dates, leaving_words, snapshots
 from scoring.sources.label_meaning import label_means
 from scoring.sources.labels import LABEL
@@ -14,7 +14,7 @@ from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.column_types import DATE_TYPES
 from scoring.store.erased import CUSTOMER
-from scoring.store.loads import Load, own_columns
+from scoring.store.loads import Load, ids, own_columns
 from scoring.store.warehouse import Warehouse
 
 _ID_NAME = re.compile(r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|编号$)|[a-z](Id|ID)$")
@@ -53,9 +53,8 @@ class Customers(Source):
         if not roles.get("id"):
             columns["customer_id"] = f"'load{staged.load_id}-line' || line"
             staged.notes.append(
-                f"It has no id column, so its customers are numbered by load and row (load{staged.load_id}-line2, "
-                f"...) and "
-                "match none in another file. If it has one, unload it and name the column with --col id=COLUMN."
+                f"It has no id column, so its customers are numbered by load and row (load{staged.load_id}-line2, ...) "
+                "and match none in another file. If it has one, unload it and name the column with --col id=COLUMN."
             )
 
         given_date = staged.options.date
@@ -79,7 +78,7 @@ class Customers(Source):
         elif staged.remembered_about("label").get("label_is_date") or leaving_dates.holds_dates(staged, roles["label"]):
             leaving = _leaving_date(staged)
             columns["left_on"] = leaving.day
-            columns["churned"] = f"coalesce(left_on <= snapshot_date, case when {leaving.is_none} then false end)"
+            columns["churned"] = _has_left(staged, leaving)
             faults.append(staged.unreadable("label", "churned"))
         else:
             columns["churned"] = labels.label(staged)
@@ -169,19 +168,46 @@ def _refuse_other_kinds(staged: StagedLoad) -> None:
 def _label_column(staged: StagedLoad) -> str | None:
     """The one column that is plainly a leaving date, or else a status with leavers, unless it is already an input."""
     inputs = own_columns(staged.loads.active(staged.kind))
-    free = [
-        each for each in staged.sheet.header if each not in staged.roles.values() and not headers.find(each, inputs)
-    ]
+    unused = [each for each in staged.sheet.header if each not in staged.roles.values()]
+    free = [each for each in unused if not headers.find(each, inputs)]
     dates = [
         each for each in free if leaving_words.names_leaving_date(each) and leaving_dates.holds_dates(staged, each)
     ]
-    found = dates or [each for each in free if labels.is_status(staged, each)]
-    if len(found) > 1:
+    # A status was no label while it showed nobody as gone.
+    found = dates or [each for each in unused if labels.is_status(staged, each) and not _had_leavers(staged, each)]
+    unclear = (
+        found if len(found) > 1 else [] if found else [each for each in free if labels.may_say_who_left(staged, each)]
+    )
+    if unclear:
         raise ScoringError(
-            f"{listed(map(repr, found))} could each say who has left. Choose with --col label=COLUMN, or add "
-            "--col label= if none does."
+            f"{listed(map(repr, unclear), 'or')} could say who has left. If so, add --col label=COLUMN; if every row "
+            "is a current customer, add --col label=."
         )
     return next(iter(found), None)
+
+
+def _had_leavers(staged: StagedLoad, column: str) -> bool:
+    """Whether the column is already stored as an input, and has words for leaving there."""
+    loads = staged.loads.active(staged.kind)
+    stored = headers.find(column, own_columns(loads))
+    return bool(stored) and bool(
+        staged.warehouse.count(
+            f"(from raw.customers where {is_in('load_id', ids(loads))} "
+            f"and {is_in(f'lower({name(stored or column)}::varchar)', leaving_words.LEFT_VALUES)} limit 1)"
+        )
+    )
+
+
+def _has_left(staged: StagedLoad, leaving: leaving_dates.LeavingDate) -> str:
+    """SQL for whether a row's customer has left by its date, going by the leaving date and any status beside it."""
+    by_date = f"coalesce(left_on <= snapshot_date, case when {leaving.is_none} then false end)"
+    status = next((each for each in staged.sheet.header if labels.is_status(staged, each)), None)
+    if not status:
+        return by_date
+    # One who was won back keeps the old date, and one who expired never got a date.
+    word = spellings.word(staged.sheet.cell(status))
+    return f"""case when {is_in(word, leaving_words.STAYED_VALUES)} then false
+        when {is_in(word, leaving_words.LEFT_VALUES)} and left_on is null then true else {by_date} end"""
 
 
 def _leaving_date(staged: StagedLoad) -> leaving_dates.LeavingDate:

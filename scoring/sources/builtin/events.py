@@ -10,6 +10,7 @@ from scoring.ingest import headers
 from scoring.ingest.spellings import is_blank
 from scoring.sources import later_dates
 from scoring.sources.roles import ITEM_ID, Role, require
+from scoring.sources.shifted_events import refuse_shifted_copies
 from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.erased import USER
@@ -111,6 +112,7 @@ class Events(Source):
     def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
         warehouse, repeated = staged.warehouse, 0
         order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
+        refuse_shifted_copies(staged, rows, self._each_once(warehouse, staged.loads), coverage)
         if held := self._held_copies(staged, rows, coverage):
             # Of an event's n copies in this file, as many as are held already are repeats; the rest are new.
             compared = warehouse.temp_table(

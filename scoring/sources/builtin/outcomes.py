@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from datetime import date
+from shlex import quote
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, listed
@@ -20,6 +21,8 @@ from scoring.store.loads import Load, ids
 
 # Words in the name of a date that is seldom the day of leaving.
 _OTHER_DATE = r"start\w*|sign\w*|join\w*|created|regist\w*|birth\w*|dob|since|first|last|updated|modified|renew\w*|due"
+_RETURN = r"reactivat\w*|rejoin\w*|resum\w*|resubscr\w*|reinstat\w*|returned|winback|back"
+_MONTH_NAME = r"month|period|\w*(年月|月份)"
 
 
 class Outcomes(Source):
@@ -57,21 +60,29 @@ class Outcomes(Source):
             "customer_id": customer_ids.as_loaded(staged, CUSTOMERS.raw(staged.warehouse)),
             "churned": labels.label(staged) if roles.get("label") else "true",
         }
-        faults, skips = [staged.unreadable("id", "customer_id"), staged.rounded("id")], []
+        faults, skips, cells = [staged.unreadable("id", "customer_id"), staged.rounded("id")], [], None
         if dated:
             leaving = leaving_dates.read(staged, roles[dated[0]], dated[1])
             if "label" not in roles:
                 leaving_dates.refuse_odd_placeholder(staged, roles[dated[0]], leaving, "add --col label=")
-            columns["outcome_date"] = leaving.day
+                _refuse_subscriptions(staged, leaving)
+            columns["outcome_date"] = _month_ends(staged, roles[dated[0]], leaving.day)
             faults.append(staged.unreadable(dated[0], "outcome_date"))
             has_stayed = "churned is not true" if roles.get("label") else "true"
             skips.append((f"{leaving.is_none} and {has_stayed}", "'no leaving date'"))
+            if back_on := _day_of_return(staged):
+                # A row with a day of return is two outcomes.
+                cells = f"""(select *, null::date as back_on from {staged.sheet.cells}
+                    union all from (select *, {back_on} as back_on from {staged.sheet.cells}) where back_on is not
+                        null)"""
+                columns["churned"] = f"back_on is null and {columns['churned']}"
+                columns["outcome_date"] = f"coalesce(back_on, {columns['outcome_date']})"
         else:
             given_date = given_date or staged.default_date
             columns["outcome_date"] = literal(given_date)
         if not roles.get("label"):
             staged.notes.append(f"It has no label column, so every {'dated ' if dated else ''}row is a leaver.")
-        return RowRules(columns, faults, skips, unique=self.key, given_date=given_date)
+        return RowRules(columns, faults, skips, unique=self.key, cells=cells, given_date=given_date)
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
         warehouse, today = staged.warehouse, staged.warehouse.workspace.today()
@@ -128,6 +139,11 @@ def _complete_roles(staged: StagedLoad) -> None:
         said = [column for column in free if column not in dates and labels.says_who_left(staged, column)]
         if said:
             roles["label"] = _only(said, "label", "who has left")
+        elif kinds := [column for column in free if labels.names_kinds_of_change(staged, column)]:
+            raise ScoringError(
+                f"By '{kinds[0]}', only some of its rows may be leavers. Add --col label={quote(kinds[0])} with "
+                "--churned VALUE for each kind of leaving, or --col label= if every row is a leaver."
+            )
     leaving = [column for column in dates if leaving_words.has_leaving_word(column)]
     is_vague = "date" not in staged.options.columns and not staged.predecessor
     if leaving and is_vague and not leaving_words.has_leaving_word(roles.get("date", "")):
@@ -139,6 +155,44 @@ def _complete_roles(staged: StagedLoad) -> None:
             roles["date"] = _only(leaving or plain, "date", "when a customer left")
         elif not (staged.options.date and roles.get("label")):
             raise ScoringError(_unclear(dates, "date", "when a customer left"))
+
+
+def _month_ends(staged: StagedLoad, column: str, day: str) -> str:
+    """SQL for each row's date, or its month's last day where a column of months writes each as its first day."""
+    if not headers.has_word(column, _MONTH_NAME) or staged.warehouse.count(
+        f"{staged.sheet.cells} where day({day}) > 1"
+    ):
+        return day
+    # Snapshots whose months are written the same way already line up with it.
+    is_usual = any(
+        headers.has_word(load.mapping["roles"].get("date", ""), _MONTH_NAME) and load.data_through.day == 1
+        for load in staged.loads.active("customers")
+    )
+    return day if is_usual else f"last_day({day})"
+
+
+def _day_of_return(staged: StagedLoad) -> str | None:
+    """SQL for the day on which a leaver came back, if the file has a column for it."""
+    for column in staged.sheet.header:
+        is_free = column not in staged.roles.values()
+        if is_free and headers.has_word(column, _RETURN) and leaving_dates.holds_dates(staged, column):
+            staged.notes.append(f"A leaver is back from the date in '{column}'.")
+            return leaving_dates.read(staged, column, staged.values.moment(column, "date")).day
+    return None
+
+
+def _refuse_subscriptions(staged: StagedLoad, leaving: leaving_dates.LeavingDate) -> None:
+    """Refuse a file in which many customers have a row that ended and one that has not, as after a change of plan."""
+    ((ended, still_here),) = staged.warehouse.rows(f"""
+        select count(*), count(*) filter (is_open) from (
+            select bool_or(day is null) as is_open
+            from (select {staged.identifier("id")} as id, {leaving.day} as day from {staged.sheet.cells})
+            group by id having count(day) > 0)""")
+    if still_here > max(2, 0.05 * ended):
+        raise ScoringError(
+            f"{still_here:,} of its customers have a row that ended and one that has not, so an end may be only a "
+            "change of plan. List only those who left altogether, or add --col label= if every end is a leaving."
+        )
 
 
 def _only(columns: Sequence[str], role: str, meaning: str) -> str:
