@@ -188,6 +188,10 @@ def _left_out(context: ChurnContext, rows: Relation, y: Array, period: Array, ha
 
     included = resolved(settings.include)
     left_out = dict.fromkeys(resolved(settings.exclude), "the job's settings exclude it")
+    for load in context.loads.active("customers"):
+        # A status is stored as a column for as long as it shows no leavers.
+        if label := headers.find(load.mapping["roles"].get("label") or "", columns):
+            left_out.setdefault(label, "it is the label in other files")
     for column in columns:
         source = column.removesuffix("_change") if column not in loaded else column
         if column in left_out or column in included or "[" in types[column]:

@@ -89,6 +89,7 @@ class Churn(JobKind[ChurnSettings]):
         return training.train(context, live)
 
     def score(self, context: ChurnContext, artifact: Json) -> Scored:
+        from scoring.churn import score_checks
         from scoring.churn.model import ChurnModel
         from scoring.churn.movement import movement, with_changes_credited
         from scoring.engine import batches, classifiers, input_checks
@@ -129,9 +130,13 @@ class Churn(JobKind[ChurnSettings]):
         moves = partial(movement, context, date.fromisoformat(artifact["last_date"]))
         credited = artifact | {"importance": with_changes_credited(artifact["importance"])}
         checks, metrics = input_checks.check_inputs(context, credited, predicted.sample, moves)
-        return Scored(
-            query, [_inputs_present(context, artifact, snapshot), *checks, classifiers.chance_check(artifact)], metrics
-        )
+        jump, mean = score_checks.risk_jump(context, artifact, predicted.sample[:, -1], metrics)
+        checks += [
+            jump,
+            *score_checks.rows_aligned(context, credited["importance"]),
+            classifiers.chance_check(artifact),
+        ]
+        return Scored(query, [_inputs_present(context, artifact, snapshot), *checks], [*metrics, mean])
 
     def source_rows(self, context: ChurnContext) -> SourceRows:
         snapshot = literal(labels.snapshot_dates(context)[-1])

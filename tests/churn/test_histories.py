@@ -294,3 +294,9 @@ def test_what_may_not_be_leaving_is_refused(ws, rows):
     is_here = rows.left_on > rows.snapshot_date
     for column in ({"is_active": is_here}, {"status": np.where(is_here, "Active", "Inactive")}):
         assert "could say who has left" in refusal(ws, "customers", plain(rows, **column))
+
+
+def test_a_status_that_starts_with_no_leavers_is_no_input(ws, rows):
+    as_status_that_starts_with_no_leavers(ws, rows)
+    ws.run("churn")
+    assert "status" not in ws.column("select feature from feature_importance")

@@ -66,3 +66,21 @@ def test_status_names_restate_only_for_data_that_bears_on_the_scores(scored, cus
     assert f"scoring run churn --as-of {DAY} --restate" in scored.cli("status", expect=1)
     scored.run("churn", restate=True)
     assert set(states().values()) == {"ok"}
+
+
+@pytest.mark.parametrize(
+    ("change", "check"),
+    [(np.random.default_rng(0).permutation, "rows_aligned"), (lambda logins: logins * 0.55, "risk_jump")],
+)
+def test_a_strong_input_that_is_sorted_or_shrunk_fails(ws, change, check):
+    random, months = np.random.default_rng(5), [calendar.month_end(2024 * 12 + number) for number in range(5)]
+    habit = pd.Series(random.gamma(4, 10, 3000))
+    panel = pd.concat(
+        pd.DataFrame({"snapshot_date": month, "logins": habit + random.normal(0, 3, 3000)}) for month in months
+    )
+    panel = panel.assign(customer_id=panel.index, churn=random.random(len(panel)) < 0.6 * np.exp(-panel.logins / 12))
+    is_last = panel.snapshot_date == months[-1]
+    ws.load("customers", panel[~is_last], label_means="leaves-next")
+    ws.run("churn", months[-1])
+    ws.load("customers", panel[is_last].drop(columns="churn").assign(logins=lambda rows: change(rows.logins)))
+    assert f"Check {check} failed" in ws.fails("churn", months[-1] + calendar.DAY)
