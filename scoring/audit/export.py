@@ -48,6 +48,7 @@ def export(
             )
         else:
             _write_workbook(database, rows, aside)
+        workspace.note_export(target)
         move_into_place(aside, target)
     return count
 

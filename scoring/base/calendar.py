@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
-from zoneinfo import ZoneInfo
+from functools import cache, lru_cache
+from typing import Any, cast
 
 DAY = timedelta(days=1)
 
@@ -14,11 +15,31 @@ def now() -> datetime:
 
 
 def today(zone: str) -> date:
-    return now().astimezone(ZoneInfo(zone)).date()
+    return day_of(now(), zone)
 
 
+def day_of(moment: datetime, zone: str) -> date:
+    (day,) = _in_duckdb("select timezone(?, to_timestamp(?))::date", zone, moment.timestamp())
+    return cast(date, day)
+
+
+@lru_cache(maxsize=4096)
 def start_of(day: date, zone: str) -> datetime:
-    return datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(zone))
+    (seconds,) = _in_duckdb("select epoch(timezone(?, ?::timestamp))", zone, day)
+    return datetime.fromtimestamp(seconds, UTC)
+
+
+def _in_duckdb(sql: str, *parameters: object) -> tuple[Any, ...]:
+    # DuckDB places the events, and Python's own database of zones can disagree with it. So DuckDB makes every cut.
+    with _zones().cursor() as cursor:
+        return tuple(cursor.execute(sql, parameters).fetchall()[0])
+
+
+@cache
+def _zones() -> Any:
+    import duckdb
+
+    return duckdb.connect(config={"threads": 1})
 
 
 def days(first: date, last: date) -> list[date]:

@@ -21,14 +21,18 @@ def slots(column: Array, size: int) -> Array:
 
 
 class Standardised:
-    """A transform that fills blanks with 0, one-hot encodes categories and standardises every column."""
+    """A transform that fills blanks with 0, one-hot encodes categories and standardises.
 
-    def __init__(self, x: Array, sizes: Sequence[int], most_levels: int) -> None:
+    The paper standardises only continuous columns; with `scales_all`, those of 0 and 1 are too.
+    """
+
+    def __init__(self, x: Array, sizes: Sequence[int], most_levels: int, *, scales_all: bool = True) -> None:
         self.widths = [max(1, min(size, most_levels)) for size in sizes]
         self._sizes = sizes
         expanded = self._expanded(x[:: len(x) // _MOST_FITTED_ROWS + 1])
         self.mean, deviation = expanded.mean(axis=0, dtype=np.float64), expanded.std(axis=0, dtype=np.float64)
-        self.scale = np.where(deviation > 0, deviation, 1)
+        is_scaled = (deviation > 0) & (scales_all | ~np.isin(expanded, (0, 1)).all(axis=0))
+        self.scale = np.where(is_scaled, deviation, 1)
         self.sample = self._scaled(expanded)
 
     def _expanded(self, x: Array) -> Array:
@@ -108,11 +112,11 @@ class Components:
         return [table.tolist() for table in self.tables]
 
 
-def fit_mipca(x: Array, sizes: Sequence[int], most_levels: int) -> tuple[Components, Json]:
+def fit_mipca(x: Array, sizes: Sequence[int], most_levels: int, *, scales_all: bool = True) -> tuple[Components, Json]:
     """The components that reach 90% of the contribution, and the spectrum beside PCA's."""
     from scoring.churn.mipca import MIPCA
 
-    standardised = Standardised(x, sizes, most_levels)
+    standardised = Standardised(x, sizes, most_levels, scales_all=scales_all)
     mipca = MIPCA().fit(standardised.sample)
     covariance = standardised.sample.T @ standardised.sample / len(standardised.sample)
     spectra = {"mipca": mipca.eigenvalues_.tolist(), "pca": np.linalg.eigvalsh(covariance)[::-1].clip(min=0).tolist()}

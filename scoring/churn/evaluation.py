@@ -62,7 +62,7 @@ def compare(examples: Examples, threads: int) -> list[Table]:
     )
     return [
         Table.of(rows, "Churn methods", note),
-        contribution_rates(fit_mipca(train.rows.x, train.sizes, _MOST_LEVELS)[1]),
+        contribution_rates(fit_mipca(train.rows.x, train.sizes, _MOST_LEVELS, scales_all=False)[1]),
     ]
 
 
@@ -73,7 +73,7 @@ def _two_in_five(y: Array) -> Array:
 
 def _baseline(estimator: Any, train: Examples, test: Examples) -> tuple[Array, float]:
     """The estimator's probabilities for the test rows, and a threshold tuned on training rows."""
-    standardised, y = Standardised(train.rows.x, train.sizes, _MOST_LEVELS), train.rows.y
+    standardised, y = Standardised(train.rows.x, train.sizes, _MOST_LEVELS, scales_all=False), train.rows.y
     x, held = standardised.transform(train.rows.x), _two_in_five(y)
     threshold = best_threshold(
         estimator.fit(x[~held], y[~held]).predict_proba(x[held])[:, 1], y[held], train.rows.weight[held]

@@ -85,7 +85,7 @@ def training_set(context: ChurnContext) -> TrainingSet:
     frame = warehouse.arrow(f"select {_LABEL} as y, {_PERIOD} as period, {CUSTOMER_HASH} as hash from {rows} {ORDER}")
     y, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
     left_out = _left_out(context, rows, y, period, has_windows)
-    chosen = inputs.discover(warehouse, rows, skip=[*_KEY, *left_out], ages_at="snapshot_date")
+    chosen = inputs.discover(warehouse, rows, skip=[*_KEY, *left_out], ages_at="snapshot_date", person="customer_id")
     if not chosen:
         why = "".join(f" '{column}' was left out: {reason}." for column, reason in left_out.items() if reason)
         raise ScoringError(f"No column is left to learn from.{why} Load customers with more columns that vary.")

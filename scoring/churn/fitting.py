@@ -12,7 +12,8 @@ from scoring.learning.calibration import best_threshold, fit_blend
 from scoring.learning.figures import Predictions
 from scoring.learning.trees import Rows, Trees, best_rounds
 
-PAPER_TREES = {"max_depth": 5, "min_child_weight": 3, "eta": 0.3, "gamma": 0.1, "subsample": 0.76}
+# The paper leaves `max_bin` at XGBoost's default.
+PAPER_TREES = {"max_depth": 5, "min_child_weight": 3, "eta": 0.3, "gamma": 0.1, "subsample": 0.76, "max_bin": 256}
 PAPER_ROUNDS = 200
 _TREES = {
     2: {"max_depth": 2, "eta": 0.1, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3},

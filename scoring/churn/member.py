@@ -86,7 +86,9 @@ class Prepared:
 
     @classmethod
     def fit(cls, rows: Rows, sizes: Sequence[int], method: str) -> "Prepared":
-        components, spectra = fit_mipca(rows.x, sizes, most_levels=1000 if method == "paper" else _FEW_LEVELS)
+        components, spectra = fit_mipca(
+            rows.x, sizes, 1000 if method == "paper" else _FEW_LEVELS, scales_all=method != "paper"
+        )
         if method == "paper":
             columns = Columns(sizes, None, [], components)
             return cls(columns, rows.with_x(columns.transform(rows.x)), None, spectra)

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import PurePath
 from typing import Any
 
-from scoring.base.cells import shown
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import Relation, names, with_inputs
 from scoring.engine import features, lineage, parsing
@@ -73,12 +72,5 @@ def _own_checks(context: JobContext[Any], scores: Relation) -> Iterator[Check]:
         query = with_inputs(sql, scores=scores)
         with features.explaining_errors(context, path):
             count = context.warehouse.count(f"({query})")
-            first = context.warehouse.table(f"from ({query}) limit 1").records() if count else []
-        example = "".join(
-            f" The first: {', '.join(f'{column} = {shown(value)}' for column, value in row.items())}." for row in first
-        )
-        yield Check(
-            PurePath(path).stem,
-            not count,
-            f"sql/{path} returned {counted(count, 'row')}.{example}",
-        )
+        # Only the count: messages go to the report and the webhook, and outlive an erasure.
+        yield Check(PurePath(path).stem, not count, f"sql/{path} returned {counted(count, 'row')}.")

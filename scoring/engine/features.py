@@ -1,5 +1,6 @@
 """Running a job's feature SQL on what a day knows."""
 
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -24,6 +25,9 @@ def explaining_errors(context: JobContext[Any], path: str | None = None) -> Iter
         if is_machine_fault(error) or is_interruption(error):
             raise
         cause = str(error).partition("\n\nLINE")[0]
+        # An error in running, unlike one in binding, can quote a person's value.
+        if not isinstance(error, duckdb.BinderException | duckdb.ParserException | duckdb.CatalogException):
+            cause = re.sub(r"""(['"]).*\1""", "'…'", cause.partition(" when casting from source column")[0], flags=re.S)
         raise ScoringError(
             f"sql/{path or context.settings.features} failed: {cause}\nCorrect the file and run again."
         ) from None

@@ -13,7 +13,7 @@ from scoring.store.column_types import converted
 from scoring.store.database import Database
 
 _MOST_LEVELS = 1_000
-# Rarer levels share one code with those never seen. That also keeps names and ids out of the model.
+# Levels of fewer people share one code with those never seen. That also keeps names and ids out of the model.
 _FEWEST_PER_LEVEL = 3
 _NUMBER_TYPES = (
     "DOUBLE",
@@ -77,12 +77,15 @@ def from_json(saved: Sequence[Json]) -> list[Input]:
     return [Input(**each) for each in saved]
 
 
-def discover(database: Database, table: str, skip: Collection[str], ages_at: str | None) -> list[Input]:
-    """An input for each column that varies. They are sorted by name, so a file's column order has no effect."""
+def discover(database: Database, table: str, skip: Collection[str], ages_at: str | None, person: str) -> list[Input]:
+    """An input for each column that varies. They are sorted by name, so a file's column order has no effect.
+
+    `person` is the column that says whose row it is.
+    """
     found = []
     for column, type_ in sorted(database.types(table).items(), key=lambda item: item[0].casefold()):
         if column not in skip and not column.startswith(" "):
-            found += _inputs_of(database, table, column, type_, ages_at)
+            found += _inputs_of(database, table, column, type_, ages_at, person)
     if not found:
         return []
     tests = (
@@ -93,7 +96,9 @@ def discover(database: Database, table: str, skip: Collection[str], ages_at: str
     return [each for each, is_useful in zip(found, varies, strict=True) if is_useful]
 
 
-def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at: str | None) -> list[Input]:
+def _inputs_of(
+    database: Database, table: str, column: str, type_: str, ages_at: str | None, person: str
+) -> list[Input]:
     quoted = name(column)
     if type_.endswith("]"):
         length = database.value(f"select max(len({quoted})) from {table}") or 0
@@ -108,7 +113,7 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
                 f"The feature '{column}' is a date or time. Return a number, such as the hours since it."
             )
         return [Input(column, column, "age", ages_at=ages_at)]
-    texts = f"(select lower({quoted}::varchar) as text from {table} where text is not null)"
+    texts = f"(select lower({quoted}::varchar) as text, {name(person)} as person from {table} where text is not null)"
     # Amounts stay amounts although too many stray words made the column text.
     if database.value(
         f"select count(distinct try_cast(text as double)) > 20 and avg((try_cast(text as double) is not null "
@@ -118,7 +123,8 @@ def _inputs_of(database: Database, table: str, column: str, type_: str, ages_at:
         return [Input(column, column, "number")]
     levels = database.column(
         f"""select text from {texts} where not contains(text, chr(0))
-        group by text having count(*) >= {_FEWEST_PER_LEVEL} order by count(*) desc, text limit {_MOST_LEVELS}"""
+        group by text having count(distinct person) >= {_FEWEST_PER_LEVEL} order by count(*) desc, text limit
+            {_MOST_LEVELS}"""
     )
     return [Input(column, column, "category", levels)] if levels else []
 

@@ -1,137 +1,148 @@
-"""The ways in which people write dates and times, as SQL on text."""
+"""Dates and times as people write them.
 
+SQL only cuts each text into a day and a clock. Those have few distinct values, which dateutil parses.
+"""
+
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import date, datetime, timedelta
+from functools import lru_cache
+
+from dateutil import parser
+
+from scoring.base.calendar import month_end, month_number
 from scoring.base.sqltext import literal
-from scoring.ingest.spellings import matches, narrow
+from scoring.ingest import headers
+from scoring.ingest.spellings import narrow
 
 MONTHS = "jan feb mar apr may jun jul aug sep oct nov dec".split()  # noqa: SIM905
-_MONTH = rf"({'|'.join(MONTHS)})[a-z]*\.?"
-_ORDINAL = r"(\d{1,2})(?:st|nd|rd|th)?"
-_CLOCK = r"((?:[t ,_]+\d{1,2}(?:[:时].*|(?: ?[ap]m)?))?)"
-_WEEKDAY = r"^(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? "
-DAY_AND_MONTH = rf"(\d{{1,2}})[-/.](\d{{1,2}})[-/.](\d{{4}}|\d\d){_CLOCK}"
-_COMPACT = r"((?:19|20)\d\d)(0[1-9]|1[0-2])"
-
-# Each pattern is rewritten to 'year|month|day|clock'. A month with no day means its last day.
-_WRITTEN = {
-    rf"(\d{{4}})[-/.年] ?(\d{{1,2}})[-/.月] ?(\d{{1,2}})日?{_CLOCK}": r"\1|\2|\3|\4",
-    rf"{_ORDINAL}[- /.]*{_MONTH}[- /,]*(\d{{4}}|\d\d){_CLOCK}": r"\3|\2|\1|\4",
-    rf"{_MONTH}[- /]{_ORDINAL}[-,/ ]+(\d{{4}}){_CLOCK}": r"\3|\1|\2|\4",
-    rf"(\d{{4}})[- /]{_MONTH}[- /](\d{{1,2}}){_CLOCK}": r"\1|\2|\3|\4",
-    r"((?:19|20)\d\d)[-/年m](0?[1-9]|1[0-2])月?": r"\1|\2||",
-    r"(0?[1-9]|1[0-2])[-/]((?:19|20)\d\d)": r"\2|\1||",
-    rf"{_MONTH}[- /,]*(\d{{4}})": r"\2|\1||",
-    rf"(\d{{4}})[- /]{_MONTH}": r"\1|\2||",
-}
-# These are also numbers, so they are dates only in a column known to hold dates.
-_DIGITS = {
-    rf"{_COMPACT}(\d\d)[t ]?(\d\d)(\d\d)(\d\d)(z?)": r"\1|\2|\3| \4:\5:\6\7",
-    rf"{_COMPACT}(\d\d){_CLOCK}": r"\1|\2|\3|\4",
-    r"((?:19|20)\d\d)\.?(0[1-9]|1[0-2])": r"\1|\2||",
-}
-_NO_YEAR = {
-    rf"{_ORDINAL}[- ]{_MONTH}{_CLOCK}": r"\1 \2 {year}\3",
-    rf"{_MONTH}[- ]{_ORDINAL}{_CLOCK}": r"\2 \1 {year}\3",
-    rf"(\d{{1,2}})月(\d{{1,2}})日?{_CLOCK}": r"{year}-\1-\2\3",
-    rf"(\d{{1,2}})([-/.])(\d{{1,2}})\.?{_CLOCK}": r"\1\2\3\2{year}\4",
-    r"(0?[1-9]|1[0-2])([0-3]\d)": r"{year}-\1-\2",
-    r"(0?[1-9]|1[0-2])月?": r"{year}-\1",
-    _MONTH: r"\1 {year}",
-}
-WRITTEN_DATE = "|".join([*_WRITTEN, DAY_AND_MONTH])
-NO_YEAR = "|".join(_NO_YEAR)
-DIGIT_DATE = "|".join(_DIGITS)
 ISO = r"\d{4}-\d\d-\d\d([T ]\d\d:\d\d:\d\d(\.\d+)?(Z| UTC|[+-]\d\d(:?\d\d)?)?)?"
-_CLOCK_PARTS = (
-    r"^[t ,_]*(?:(\d{1,2})(?:[:时](\d\d)?)?(?:[:分](\d\d(?:[.,]\d+)?)?秒?)?)? ?([ap]m)? ?(z|utc|gmt)? "
-    r"?(?:([+-])(\d\d?):?(\d\d)?)?$"
+ISO_WITH_NO_ZONE = r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d(\.\d+)?"
+# A number that is a date in a column known to hold dates, such as 20240131 or 2024.01.
+DIGIT_DATE = r"(19|20)\d\d\.?(0[1-9]|1[0-2])(\d\d(\D.*|\d{6}Z?)?)?"
+_PART = rf"(?:\d{{4}}|\d\d?(?:st|nd|rd|th)?|(?:{'|'.join(MONTHS)})[a-z]*)"
+_DAY_AND_CLOCK = (
+    rf"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?({_PART}(?:[-/., 年月m]*{_PART}){{0,2}}[日月.]?)"
+    r"(?:(?:[t ,_]+(\d\d?(?:[:时](?:\d\d)?)?))(?:[:分](\d\d(?:[.,]\d+)?)?秒?)?( ?[apzug+-].*)?)?$"
 )
+_BIRTH = r"birth\w*|dob|born|\w*(出生|生日)\w*"
+# What a text does not give stays as in these, and so shows.
+_NO_YEAR = 1004
+_DEFAULTS = (datetime(_NO_YEAR, 1, 1), datetime(_NO_YEAR, 3, 3))
 
 
-def plain(text: str) -> str:
-    """SQL for a date's text in lower case and ordinary characters, with no leading weekday."""
-    return f"regexp_replace(lower({narrow(text)}), {literal(_WEEKDAY)}, '')"
+class _Centuries(parser.parserinfo):  # type: ignore[misc]
+    def convertyear(self, year: int, century_specified: bool = False) -> int:
+        # dateutil's own hundred years move with the clock.
+        return year if century_specified or year >= 100 else year + (2000 if year < 50 else 1900)
 
 
-def _rewritten(text: str, patterns: dict[str, str], otherwise: str) -> str:
-    cases = " ".join(
-        f"when {matches(text, pattern)} then regexp_replace({text}, {literal(f'^(?:{pattern})$')}, {literal(result)})"
-        for pattern, result in patterns.items()
+_PARSER = parser.parser(_Centuries())
+
+
+@dataclass(frozen=True)
+class Day:
+    """A day's text, read with the day first and with the month first. A month alone means its last day."""
+
+    # 'date' where the order does not matter; else 'dmy', 'mdy' or 'dmy or mdy'; or 'no year'.
+    form: str
+    dmy: date | None
+    mdy: date | None
+    has_century: bool
+
+
+def parts(text: str) -> str:
+    """SQL for a struct of a text's `day`, `clock` to the minute, `seconds` and `suffix`; all empty if it is no date."""
+    plain = rf"regexp_replace(lower({narrow(text)}), '^(\d{{8}})t?(\d\d)(\d\d)(\d\d)(z?)$', '\1 \2:\3:\4\5')"
+    return f"regexp_extract({plain}, {literal(_DAY_AND_CLOCK)}, ['day', 'clock', 'seconds', 'suffix'])"
+
+
+@lru_cache(maxsize=2**17)
+def read_day(written: str, year: int | None) -> Day | None:
+    """The day that a text means, or None. `year` is for a text that has none."""
+    with suppress(ValueError):
+        if len(written) == 10:
+            return Day("date", date.fromisoformat(written), date.fromisoformat(written), True)
+    text = (
+        re.sub(r"[年月]|(?<=\d{4})m(?=\d)|(?<=[a-z])\.", "-", written.removesuffix("日")).strip("-.").replace("- ", " ")
     )
-    return f"case {cases} else {otherwise} end"
+    if digits := re.fullmatch(r"(\d{4})\.?(\d\d)|(\d{4})(\d\d)(\d\d)|(0?[1-9]|1[0-2])([0-3]\d)", text):
+        text = " ".join(filter(None, digits.groups()))
+    numbers, has_name = re.findall(r"\d+", text), any(month in text for month in MONTHS)
+    if not numbers and not has_name:
+        return None
+    has_century = any(len(number) == 4 for number in numbers)
+    if not has_century and len(numbers) + has_name < 3:
+        # Chinese dates, and digits such as 1111, have the month first.
+        is_month_first = "月" in written or bool(digits) or (len(numbers) == 1 and not has_name)
+        day = read_day(
+            f"{year or 2000}-{text}" if is_month_first else f"{text}{'.' if '.' in text else ' '}{year or 2000}", None
+        )
+        return day if year or not day else Day("no year", None, None, False)
+    if has_name or len(numbers) < 3 or len(numbers[0]) == 4:
+        found = _parsed(text.replace(".", " "), is_day_first=has_name and len(numbers[0]) < 4)
+        # dateutil swaps a month and a day that will not fit.
+        is_swapped = found and len(numbers) == 3 and found.month != int(numbers[1])
+        return Day("date", found, found, has_century) if found and not is_swapped else None
+    first, second = int(numbers[0]), int(numbers[1])
+    dmy, mdy = (_parsed(text, is_day_first=order) for order in (True, False))
+    dmy = dmy if dmy and (dmy.day, dmy.month) == (first, second) else None
+    mdy = mdy if mdy and (mdy.month, mdy.day) == (first, second) else None
+    # With points, the day comes first.
+    form = "date" if dmy == mdy else "mdy" if not dmy else "dmy" if not mdy or "." in text else "dmy or mdy"
+    return Day(form, dmy, mdy, has_century) if dmy or mdy else None
 
 
-def with_year(text: str, year: int | None) -> str:
-    """SQL for a date's text with `year` added where it has none."""
-    if year is None:
-        return text
-    return _rewritten(text, {pattern: result.format(year=year) for pattern, result in _NO_YEAR.items()}, text)
+def _parsed(text: str, *, is_day_first: bool) -> date | None:
+    with suppress(ValueError, OverflowError):
+        found: datetime = _PARSER.parse(text, _DEFAULTS[0], dayfirst=is_day_first)
+        other = _PARSER.parse(text, _DEFAULTS[1], dayfirst=is_day_first) if found.day == 1 else found
+        if found.year != _NO_YEAR and found.month == other.month and found.time() == _DEFAULTS[0].time():
+            return found.date() if found == other else month_end(month_number(found))
+    return None
+
+
+def in_their_century(days: dict[str, date], short: set[str], column: str, today: date) -> dict[str, date]:
+    """The days, with future two-digit years a century earlier in a column that reaches far back, as births do."""
+    if not (headers.has_word(column, _BIRTH) or any(days[text].year < 1980 for text in short)):
+        return days
+    return days | {text: days[text].replace(year=days[text].year - 100) for text in short if days[text] > today}
+
+
+def read_clock(clock: str, suffix: str) -> tuple[timedelta, timedelta | None] | None:
+    """The time of day to the minute, and the offset from UTC if one is given; None if it is no time."""
+    hour, _, minute = clock.replace("时", ":").partition(":")
+    # dateutil would turn the sign of 'GMT+8' round, and ignore a zone that it does not know.
+    suffix = re.sub(r"(utc|gmt) ?(?=[+-])", "", suffix).upper()
+    if re.sub(r"[AP]\.?M\.?|UTC|GMT|Z|[\d\s:+-]", "", suffix):
+        return None
+    with suppress(ValueError, OverflowError):
+        found = _PARSER.parse(f"{hour}:{minute or '00'} {suffix}", _DEFAULTS[0])
+        return timedelta(hours=found.hour, minutes=found.minute), found.utcoffset()
+    return None
+
+
+def zone_in_name(column: str) -> str | None:
+    """The zone that a name such as `Timestamp (UTC)` or `time (GMT+8)` gives."""
+    if offset := re.search(r"(?i)(?:utc|gmt) ?([+-])0?(\d\d?)(:?00)?(?![\d:])", column):
+        # These zones' names have the opposite sign.
+        return f"Etc/GMT{'-' if offset[1] == '+' else '+'}{offset[2]}"
+    is_utc = headers.has_word(column, "utc|gmt") and not re.search(r"(?i)(utc|gmt) ?[+-]", column)
+    return "UTC" if is_utc else None
 
 
 def from_unix(number: str) -> str:
-    """SQL for the moment of a Unix time.
-
-    Seconds, milliseconds, microseconds and nanoseconds are told apart by their size.
-    """
-    micros = f"""case when abs({number}) < 1e10 then {number} * 1000000 when abs({number}) between 1e11
-        and 1e13 then {number} * 1000
-        when abs({number}) between 1e14 and 1e16 then {number} when abs({number}) between 1e17 and 9e18 then {number} /
-            1000 end"""
+    """SQL for the moment of a Unix time. Its size tells seconds from milliseconds, microseconds and nanoseconds."""
+    micros = f"""case
+        when abs({number}) < 1e10 then {number} * 1000000
+        when abs({number}) between 1e11 and 1e13 then {number} * 1000
+        when abs({number}) between 1e14 and 1e16 then {number}
+        when abs({number}) between 1e17 and 9e18 then {number} / 1000 end"""
     return f"make_timestamptz(({micros})::bigint)"
 
 
 def from_serial(number: str) -> str:
-    """SQL for the moment, to the second, of a spreadsheet's count of days."""
-    return (
-        f"case when {number} between 1 and 2958465 then (timestamp '1899-12-30' + to_seconds(round({number} * "
-        "86400)))::timestamptz end"
-    )
-
-
-def lookup_query(values: str, order: str, year: int | None, numbers: str) -> str:
-    """A query that gives the `moment` of each `text` in the query `values`.
-
-    `order` is 'dmy' or 'mdy'. `numbers` says how to read a bare number: 'digits', 'unix' or 'serial'.
-    """
-    day_and_month = r"\3|\2|\1|\4" if order == "dmy" else r"\3|\1|\2|\4"
-    patterns = {**_WRITTEN, DAY_AND_MONTH: day_and_month, **(_DIGITS if numbers == "digits" else {})}
-    number = "try_cast(replace(spelling, ',', '.') as double)"
-    from_number = {"unix": from_unix(number), "serial": from_serial(number)}.get(numbers, "null")
-    return f"""
-        with plain as (select text, {plain("text")} as bare from ({values})),
-        spelt as (select text, {with_year("bare", year)} as spelling from plain),
-        split as (select *, string_split({_rewritten("spelling", patterns, "null")}, '|') as part from spelt),
-        parts as (
-            select
-                *,
-                try_cast(part[1] as integer) as written_year,
-                coalesce(list_position({literal(MONTHS)}, part[2]), try_cast(part[2] as integer)) as month,
-                regexp_extract(part[4], {literal(_CLOCK_PARTS)},
-                    ['hour', 'minute', 'second', 'half', 'utc', 'sign', 'zone_hours', 'zone_minutes']) as clock
-            from split
-        ),
-        local as (
-            select
-                *,
-                written_year + case when length(part[1]) > 2 then 0 when written_year < 50 then 2000
-                    else 1900 end as year,
-                try_cast(lpad(year::varchar, 4, '0') || '-' || month || '-' || coalesce(nullif(part[3], ''), '1')
-                    as date) as day,
-                coalesce(try_cast(clock.hour as integer), 0) as written_hour,
-                case clock.half when 'am' then written_hour % 12 when 'pm' then written_hour % 12 + 12
-                    else written_hour end as hour,
-                case when part[3] = '' then last_day(day) else day end + try_cast(
-                    hour || ':' || lpad(clock.minute, 2, '0') || ':' || coalesce(nullif(replace(clock.second, ',', '.'),
-                        ''), '00') as time
-                ) as local_time,
-                coalesce(try_cast(clock.zone_hours as integer),
-                    0) * 60 + coalesce(try_cast(clock.zone_minutes as integer), 0) as zone_offset
-            from parts
-        )
-        select text, case
-            when part is null then {from_number}
-            when not regexp_matches(part[4], {literal(_CLOCK_PARTS)}) then null
-            when clock.utc = '' and clock.sign = '' then local_time::timestamptz
-            else timezone('UTC', local_time - to_minutes(case clock.sign when '-' then -zone_offset
-                else zone_offset end))
-        end as moment
-        from local"""
+    """SQL for the local time, to the second, of a spreadsheet's count of days."""
+    moment = f"timestamp '1899-12-30' + to_seconds(round({number} * 86400))"
+    return f"case when {number} between 1 and 2958465 then {moment} end"

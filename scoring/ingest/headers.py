@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Sequence
 
-_UNIT_SUFFIX = re.compile(r"\(.*\)$|\[.*\]$|per\d.*$|perthousand$|[‰%]$|(y/n|yes/no|0/1|1/0)$")
+_UNIT_SUFFIX = re.compile(r"\(.*\)$|\[.*\]$|per\d.*$|perthousand$|[‰%]$|(?<=...)(utc|gmt)$|(y/n|yes/no|0/1|1/0)$")
 _PUNCTUATION = re.compile(r"""[?¿!:*/'"]""")
 _YEAR_NAME = re.compile(r"(?:y|yr|x)?((?:18|19|20|21)\d\d)(?:年|\[.*\])?")
 

@@ -1,8 +1,10 @@
 """A source staged as text cells, whatever format it came in."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -29,6 +31,8 @@ class Reading:
     folder: Path
     options: LoadOptions
     vocabulary: headers.Vocabulary
+    # The `facts` of the source's earlier sheets, oldest first.
+    earlier: Sequence[Mapping[str, Any]] = ()
 
     @property
     def cells_file(self) -> Path:
@@ -50,6 +54,8 @@ class Sheet:
     captions: list[str] = field(default_factory=list)
     strips_quotes: bool = False
     ascii_columns: set[str] = field(default_factory=set)
+    # How it was read, for later files: a named `encoding`, or a named `sheet` among `sheet_names`.
+    facts: dict[str, Any] = field(default_factory=dict)
     cells: Relation = field(init=False)
     # The rows for raw.set_aside: `line`, `treatment`, `reason` and `content`.
     aside: Relation = field(init=False)
@@ -97,9 +103,29 @@ class Sheet:
             "where text is not null group by text"
         )
 
+    def add_constants(self, columns: Mapping[str, str | None]) -> None:
+        """Give every row these columns, unless the header has them."""
+        added = {name: value for name, value in columns.items() if not headers.find(name, self.header)}
+        if added:
+            cells = (
+                f"{sqltext.literal(value)}::varchar as c{at}"
+                for at, value in enumerate(added.values(), len(self.header))
+            )
+            wider = self.file.with_name("wider.parquet")
+            self.database.write_parquet(f"select *, {', '.join(cells)} from {sqltext.parquet(self.file)}", wider)
+            self.file, self.header = wider, [*self.header, *added]
+            self._columns = [f"c{position}" for position in range(len(self.header))]
+            self.exclude([])
+
     def cell(self, name: str) -> str:
         """The column of `cells`, such as 'c3', that holds the header's column of this name."""
         return f"c{self.header.index(name)}"
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.database.count(
+            f"(select line from {self.cells} union all select line from {self.aside} limit 1)"
+        )
 
     @property
     def row_text(self) -> str:
@@ -153,6 +179,9 @@ def text_of(value: object) -> str | None:
     if isinstance(value, float) and value.is_integer():
         # Digits are lost by now. In this form the value is refused as an id and still read as a number.
         return f"{value:.16E}"
+    if isinstance(value, Decimal):
+        # A whole id is often a decimal with ten zeros after it.
+        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", f"{value:f}")
     if isinstance(value, bytes | memoryview):
         return value.hex()
     return None if value is None else str(value)

@@ -3,12 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from datetime import date
 from functools import cached_property
 from typing import Any
 
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import dates, spellings
+from scoring.ingest.moments import DateStyle, moments_query
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.sheet import Sheet
 from scoring.ingest.spellings import matches
@@ -46,10 +48,11 @@ class Values:
     """SQL expressions on `cells` for a sheet's columns, and the conventions that reading them settled."""
 
     def __init__(
-        self, sheet: Sheet, options: LoadOptions, remembered: Mapping[str, Any], id_columns: Iterable[str]
+        self, sheet: Sheet, options: LoadOptions, remembered: Mapping[str, Any], id_columns: Iterable[str], today: date
     ) -> None:
         self._sheet, self._database, self._options, self._remembered = sheet, sheet.database, options, remembered
         self._judged = [name for name in sheet.header if name not in id_columns]
+        self._today = today
         self.conventions: dict[str, str] = {}
 
     def profile(self, name: str) -> Profile:
@@ -77,10 +80,12 @@ class Values:
 
     def _profile(self, counted: str) -> dict[str, Profile]:
         profiles: dict[str, Profile] = defaultdict(Profile)
-        for cell, form, is_plain, count, example in self._database.rows(_forms_query(counted, self._options.year)):
+        for cell, form, day, is_plain, count, example in self._database.rows(_forms_query(counted)):
+            if day and (found := dates.read_day(day, self._options.year)) and found.form != "no year":
+                form = found.form
             profile = profiles[cell]
             profile.counts[form] += count
-            profile.examples[form] = example
+            profile.examples[form] = min(example, profile.examples.get(form, example))
             profile.is_plain &= is_plain or form not in NUMBER_FORMS
         return profiles
 
@@ -113,17 +118,24 @@ class Values:
         yes, no = ([text for text, value in pairs if value is wanted] for wanted in (True, False))
         return f"case when {is_in(cell, yes)} then true when {is_in(cell, no)} then false end"
 
-    def moment(self, name: str, as_type: str = "timestamptz") -> str:
-        """SQL for a column known to hold dates or times, as a TIMESTAMPTZ, or as a local TIMESTAMP or DATE."""
-        cell = self._sheet.cell(name)
-        numbers = self._number_reading(name)
+    def moment(self, name: str, as_type: str = "timestamptz", zone: str | None = None) -> str:
+        """SQL for a column known to hold dates or times, as a TIMESTAMPTZ, or as a local TIMESTAMP or DATE.
+
+        A time with no zone is in the one that the column's name gives, else in `zone`, else in the workspace's.
+        """
+        cell, numbers, zone = self._sheet.cell(name), self._number_reading(name), dates.zone_in_name(name) or zone
         if as_type == "timestamptz":
             # Logs can have as many distinct times as rows, so the two usual forms are read in place.
             if numbers == "unix" and self._all_match(cell, r"-?\d+(\.\d+)?"):
                 return dates.from_unix(f"try_cast({cell} as double)")
-            if self._all_match(cell, dates.ISO):
+            if not zone and self._all_match(cell, dates.ISO):
                 return f"try_cast({cell} as timestamptz)"
-        lookup = dates.lookup_query(self._distinct(name), self._date_order(name), self._options.year, numbers)
+            if zone and self._all_match(cell, dates.ISO_WITH_NO_ZONE):
+                return f"timezone({literal(zone)}, try_cast({cell} as timestamp))"
+        style = DateStyle(
+            name, self._date_order(name), numbers, self._options.year, zone, self._options.date or self._today
+        )
+        lookup = moments_query(self._database, self._distinct(name), style)
         return self._looked_up(name, f"select text, moment::{as_type} as value from ({lookup})")
 
     def _all_match(self, cell: str, pattern: str) -> bool:
@@ -147,15 +159,18 @@ class Values:
     def _number_reading(self, name: str) -> str:
         """What the bare numbers in a column of dates are: 'digits' such as 20240131, 'unix' or 'serial'."""
         cell = self._sheet.cell(name)
-        ((median, digit_share, no_year_share, example),) = self._database.rows(f"""
+        ((median, digit_share, example),) = self._database.rows(f"""
             select
                 median(nullif(try_cast(replace(text, ',', '.') as double), 0)),
                 avg({matches("text", dates.DIGIT_DATE)}::integer),
-                avg({matches(dates.plain("text"), dates.NO_YEAR)}::integer),
-                min(text)
+                quantile_disc(text, 0.5)
             from (select {cell} as text from {self._sheet.cells} where not {spellings.is_blank(cell)} limit
                 {_SAMPLE_ROWS})""")
-        if (no_year_share or 0) > 0.5 and self._options.year is None:
+        day = example and dates.read_day(
+            self._database.value(f"select {dates.parts('?')}.day", [example]), self._options.year
+        )
+        is_number = median is not None and median >= 3_000
+        if day and day.form == "no year" and not is_number:
             raise ScoringError(f"The dates in '{name}', such as '{example}', have no year. Give it with --year.")
         if median is None or digit_share > 0.5:
             return "digits"
@@ -211,21 +226,20 @@ class Values:
         return order
 
 
-def _forms_query(counted: str, year: int | None) -> str:
-    """A query for how many of each column's values take each form, with an example."""
-    first, second = (
-        f"try_cast(regexp_extract(date_text, {literal(dates.DAY_AND_MONTH)}, {group}) as integer)" for group in (1, 2)
-    )
+def _forms_query(counted: str) -> str:
+    """A query for how many of each column's values take each form, with an example.
+
+    Values that may be dates are counted by the text of their day, which is yet to be parsed.
+    """
     return rf"""
         with plain as (select *, {matches("text", spellings.PLAIN_NUMBER)} as is_plain from ({counted})),
         spelt as (
             select
                 *,
                 case when is_plain then text else {spellings.bare_number("text")} end as bare,
-                case when not is_plain then {dates.plain("text")} end as lowered
+                case when not is_plain then {dates.parts("text")}.day end as written_day
             from plain
-        ),
-        dated as (select *, {dates.with_year("lowered", year)} as date_text from spelt)
+        )
         select
             cell,
             case
@@ -241,19 +255,13 @@ def _forms_query(counted: str, year: int | None) -> str:
                 when {spellings.is_blank("text")} then 'blank'
                 when {is_in(spellings.word("text"), spellings.YES)} then 'yes'
                 when {is_in(spellings.word("text"), spellings.NO)} then 'no'
-                when {matches("date_text", dates.DAY_AND_MONTH)} then case
-                    when greatest({first}, {second}) > 31 or least({first}, {second}) not between 1 and 12 then 'other'
-                    when {first} > 12 or regexp_matches(date_text, '^\d+\.\d+\.') and {second} <= 12 then 'dmy'
-                    when {second} > 12 then 'mdy'
-                    when {first} = {second} then 'date'
-                    else 'dmy or mdy'
-                end
-                when {matches("date_text", dates.WRITTEN_DATE)} then 'date'
+                when {matches("written_day", dates.ISO)} and try_cast(written_day as date) is not null then 'date'
                 else 'other'
             end as form,
+            case when form = 'other' then written_day end,
             is_plain,
             sum(row_count)::bigint,
             min(text)
-        from dated
+        from spelt
         group by all
-        order by 4 desc, 2"""
+        order by 5 desc, 2, 3"""

@@ -7,16 +7,18 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, listed, without_values
 from scoring.base.progress import working
 from scoring.base.sqltext import name as quoted
 from scoring.base.sqltext import select_list
 from scoring.base.table import Table
 from scoring.ingest import headers
+from scoring.ingest.file_dates import FileDate
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.readers import databases, files
+from scoring.ingest.readers import archives, databases, files
 from scoring.ingest.sheet import Reading, Sheet
 from scoring.loading import feedback, screening
 from scoring.publishing import session
@@ -31,6 +33,15 @@ from scoring.store.warehouse import Warehouse, user_name
 from scoring.workspace.paths import Workspace
 
 _FORMAT_OPTIONS = ("columns", "encoding", "sheet", "decimal", "date_order", "year", "text_columns", "dry_run")
+
+
+class Refusal(ScoringError):
+    """A load that was refused. Its `record` quotes no values, and so may be stored or sent."""
+
+    def __init__(self, name: str, cause: str, header: Sequence[str]) -> None:
+        opening = f"{name} was refused, and nothing was stored."
+        super().__init__(f"{opening} {cause}")
+        self.record = f"{opening} {without_values(cause, header)}"
 
 
 @dataclass(frozen=True)
@@ -64,7 +75,7 @@ def load_query(workspace: Workspace, kind: str, url: str, query: str, options: L
     name = databases.public_name(address)
     with session.writing(workspace, f"load {kind}") as warehouse:
         loader = _Loader(warehouse, kind, options, None)
-        with warehouse.transaction(commit=not options.dry_run), _refusing(name), loader.reading() as reading:
+        with warehouse.transaction(commit=not options.dry_run), loader.refusing(name), loader.reading() as reading:
             sheet = databases.read_database(address, query, reading)
             # A query's rows come in no fixed order.
             content = warehouse.value(f"select sum(md5_number_lower({sheet.row_text})::hugeint) from {sheet.cells}")
@@ -74,37 +85,51 @@ def load_query(workspace: Workspace, kind: str, url: str, query: str, options: L
 
 
 def load_files(
-    warehouse: Warehouse, kind: str, paths: Sequence[Path], options: LoadOptions, file_date: date | None = None
+    warehouse: Warehouse, kind: str, paths: Sequence[Path], options: LoadOptions, file_date: FileDate | None = None
 ) -> list[Loaded]:
     loader = _Loader(warehouse, kind, options, file_date)
     for path in paths:
-        if not path.is_file():
-            cause = "is a folder or a pipe; name files" if path.exists() else "does not exist; check the path"
+        if not (path.is_file() or path.is_dir()):
+            cause = "is a pipe; name files" if path.exists() else "does not exist; check the path"
             raise ScoringError(f"{path} {cause}. Nothing was loaded.")
     loaded = []
     with warehouse.transaction(commit=not options.dry_run):
         for path in paths:
-            with _refusing(path.name), loader.reading() as reading:
-                for name, file in files.unpacked(path.resolve(), reading.folder):
-                    with file.open("rb") as stream:
-                        digest = hashlib.file_digest(stream, "sha256")
-                    digest.update((options.sheet or "").encode())
-                    # A name that is not valid text could not be stored.
-                    readable_name = name.encode(errors="replace").decode()
-                    loaded.append(loader.add(readable_name, digest.hexdigest(), files.read_file(file, reading)))
+            with loader.refusing(storable(path.name)), loader.reading() as reading:
+                loaded += [loader.add(*each) for each in _sheets(path.resolve(), reading)]
     return loaded
 
 
-@contextmanager
-def _refusing(name: str) -> Iterator[None]:
-    try:
-        with working(f"Loading {name}"):
-            yield
-    except ScoringError as error:
-        raise ScoringError(f"{name} was refused, and nothing was stored. {error}") from None
+def _sheets(path: Path, reading: Reading) -> Iterator[tuple[str, str, Sheet]]:
+    """Each table of a file or folder: its name, a hash of its content, and its cells."""
+    has_rows = False
+    with files.blaming_the_file():
+        for part in archives.unpacked(path, reading.folder):
+            with part.file.open("rb") as stream:
+                digest = hashlib.file_digest(stream, "sha256")
+            sheet = files.read_part(part, reading)
+            digest.update(f"{sheet.facts.get('sheet', '')}{part.columns or ''}".encode())
+            # Spark writes a part for each task, also one that had no rows.
+            if part.name == path.name or not sheet.is_empty:
+                has_rows = True
+                yield storable(part.name), digest.hexdigest(), sheet
+    if not has_rows:
+        raise ScoringError("It has no rows of data.")
 
 
-def vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> headers.Vocabulary:
+def storable(name: str) -> str:
+    """A file's name as valid text."""
+    return name.encode(errors="replace").decode()
+
+
+def reading_of(warehouse: Warehouse, source: Source, folder: Path, options: LoadOptions) -> Reading:
+    """What the readers need for a file of this source, with what its earlier loads have settled."""
+    loads = Loads.current(warehouse)
+    known = _vocabulary(source, loads, options.columns.values())
+    return Reading(warehouse, folder, options, known, [load.mapping for load in loads.active(source.name)])
+
+
+def _vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> headers.Vocabulary:
     """The column names by which a header of this source is told from the rows around it."""
     usual = (name for role in source.roles.values() for name in role.usual_names.split())
     earlier = (name for load in loads.active(source.name) for name in (*load.mapping["roles"].values(), *load.columns))
@@ -112,7 +137,7 @@ def vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> heade
 
 
 class _Loader:
-    def __init__(self, warehouse: Warehouse, kind: str, options: LoadOptions, file_date: date | None) -> None:
+    def __init__(self, warehouse: Warehouse, kind: str, options: LoadOptions, file_date: FileDate | None) -> None:
         source = catalog.to_load(Loads.current(warehouse), kind, options.name)
         for option, value in vars(options).items():
             if value and option not in (*_FORMAT_OPTIONS, "name", *source.options):
@@ -123,27 +148,44 @@ class _Loader:
                 )
         self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
+        self._header: Sequence[str] = ()
+
+    @contextmanager
+    def refusing(self, name: str) -> Iterator[None]:
+        try:
+            with working(f"Loading {name}"):
+                yield
+        except ScoringError as error:
+            raise Refusal(name, str(error), self._header) from None
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
-        known = vocabulary(self._source, Loads.current(self._warehouse), self._options.columns.values())
         with tempfile.TemporaryDirectory(dir=self._warehouse.workspace.scratch) as folder:
-            yield Reading(self._warehouse, Path(folder), self._options, known)
+            yield reading_of(self._warehouse, self._source, Path(folder), self._options)
 
     def add(self, name: str, file_hash: str, sheet: Sheet) -> Loaded:
         warehouse, loads = self._warehouse, Loads.current(self._warehouse)
         # An own table is declared by its loads, of which the last file was one.
         source = catalog.sources(loads).get(self._source.name, self._source)
-        if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
-            first_bad = warehouse.value(f"select min(' Line ' || line || ' has ' || reason || '.') from {sheet.aside}")
-            raise ScoringError(f"It has no rows of data.{first_bad or ''}")
+        self._header = sheet.header
         load_id = warehouse.next_id(tables.loads)
         for table in source.tables:
             warehouse.create_table(table, source.columns)
         lookalikes = [other.name for other in catalog.built_in().values() if other.recognises(sheet.header)]
         staged = StagedLoad(
-            warehouse, source.name, source.roles, load_id, sheet, self._options, loads, self._file_date, lookalikes
+            warehouse,
+            source.name,
+            source.roles,
+            load_id,
+            name,
+            sheet,
+            self._options,
+            loads,
+            self._file_date,
+            lookalikes,
         )
+        if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
+            return _add_empty(staged, source, file_hash)
         staged.notes.append(f"Read as {sheet.description}.")
         rules = source.read(staged)
         own, mentioned = screening.without_erased(staged, source, own_columns.read_all(staged, source, rules))
@@ -165,25 +207,14 @@ class _Loader:
         staged.is_replacement = self._options.replace and self._is_first_to_replace(coverage)
         rows = screening.typed_rows(source, rules, own, screened.rows)
         stored = _store(staged, source, rows, own, coverage)
-        warehouse.add(
-            tables.loads,
-            kind=source.name,
-            file_name=name,
-            file_hash=file_hash,
-            given_date=rules.given_date,
-            header_hash=staged.header_hash,
-            mapping={**mapping, **stored.facts},
-            row_count=screened.accepted,
-            rejected_count=screened.bad,
-            skipped_count=sum(screened.skipped.values()),
-            repeated_count=stored.repeated_count,
-            data_from=coverage.first,
-            data_through=coverage.last,
-            dates=[str(day) for day in coverage.dates],
-            label_means=coverage.label_means,
-            is_replacement=staged.is_replacement,
-            loaded_at=calendar.now(),
-            loaded_by=user_name(),
+        counts = {
+            "row_count": screened.accepted,
+            "rejected_count": screened.bad,
+            "skipped_count": sum(screened.skipped.values()),
+            "repeated_count": stored.repeated_count,
+        }
+        _record(
+            staged, coverage, {**mapping, **stored.facts}, file_hash=file_hash, given_date=rules.given_date, **counts
         )
         notes = [
             *staged.notes,
@@ -234,6 +265,42 @@ class _Loader:
                 f"Run `scoring unload {same[-1].load_id}`, then load it again."
             )
         return same[-1]
+
+
+def _record(staged: StagedLoad, coverage: Coverage, mapping: dict[str, Any], **values: Any) -> None:
+    staged.warehouse.add(
+        tables.loads,
+        kind=staged.kind,
+        file_name=staged.file_name,
+        header_hash=staged.header_hash,
+        mapping=mapping | staged.sheet.facts,
+        data_from=coverage.first,
+        data_through=coverage.last,
+        dates=[str(day) for day in coverage.dates],
+        label_means=coverage.label_means,
+        is_replacement=staged.is_replacement,
+        loaded_at=calendar.now(),
+        loaded_by=user_name(),
+        **values,
+    )
+
+
+def _add_empty(staged: StagedLoad, source: Source, file_hash: str) -> Loaded:
+    """The load of a file with only a header, where that says that nothing happened. Otherwise it is refused."""
+    first_bad = staged.warehouse.value(
+        f"select min(' Line ' || line || ' has ' || reason || '.') from {staged.sheet.aside}"
+    )
+    coverage = None if first_bad else source.coverage_when_empty(staged)
+    if not coverage:
+        raise ScoringError(f"It has no rows of data.{first_bad or ''}")
+    for load in staged.loads.touching(staged.kind, coverage.last, coverage.last):
+        if load.file_hash == file_hash:
+            return Loaded(staged.file_name, load.load_id, is_new=False)
+    # It stands in for the last file, so that the next is read as that one was.
+    mapping = {"roles": {}, "columns": {}, **staged.remembered, "read_as": staged.sheet.description, "overlaps": []}
+    counts = dict.fromkeys(("row_count", "rejected_count", "skipped_count", "repeated_count"), 0)
+    _record(staged, coverage, mapping, file_hash=file_hash, given_date=coverage.last, **counts)
+    return Loaded(staged.file_name, staged.load_id, is_new=True, notes=staged.notes)
 
 
 def _store(staged: StagedLoad, source: Source, rows: str, own: Sequence[OwnColumn], coverage: Coverage) -> Stored:

@@ -1,8 +1,5 @@
 """Removing people from every table and file of a workspace."""
 
-import csv
-import mmap
-import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,8 +7,9 @@ from pathlib import Path
 
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import is_in, qualified
+from scoring.operations.erasing_exports import files_with
 from scoring.operations.erasing_files import scrub_file
-from scoring.operations.erasing_mentions import blank_mentions
+from scoring.operations.erasing_mentions import blank_mentions, drop_quoted_rows, forget_levels, own_texts
 from scoring.publishing import building, session
 from scoring.sources import catalog
 from scoring.sources.source import Source
@@ -66,7 +64,7 @@ def erase(
         compact(workspace, workspace.warehouse_file, lambda current: _remove_and_record(current, people, rows))
         with Warehouse(workspace) as warehouse:
             building.publish(warehouse, rewrite_history=True)
-        left = sorted({*unreadable, *_files_with(workspace, _distinctive(people))})
+            left = sorted({*unreadable, *files_with(warehouse, people)})
     return Erasure(rows, rewritten, left, backups, namesakes)
 
 
@@ -134,10 +132,8 @@ def _scrub_inbox(warehouse: Warehouse, people: People) -> tuple[list[Path], list
         files = [file for folder in ("loaded", "refused") for file in sorted((inbox / folder / source.name).glob("*"))]
         for file in files if ids else ():
             try:
-                before = file.stat().st_ino
-                if scrub_file(warehouse, file, source, ids) != [file] or file.stat().st_ino != before:
-                    rewritten.append(file)
-            except (ScoringError, csv.Error):
+                rewritten += [file] if scrub_file(warehouse, file, source, ids) else []
+            except (ScoringError, OSError):
                 unreadable.append(file)
     return rewritten, unreadable
 
@@ -159,7 +155,10 @@ def _remove_and_record(warehouse: Warehouse, people: People, rows: Mapping[str, 
 
 
 def _remove(warehouse: Warehouse, people: People) -> None:
+    drop_quoted_rows(warehouse)
     for table, column, ids in _tables_of_people(warehouse, people):
+        if ids and table.startswith("raw."):
+            forget_levels(warehouse, own_texts(warehouse, table, column, ids))
         warehouse.execute(f"delete from {qualified(table)} where {is_in(column, ids)}")
     for source, ids in _sources_of_people(warehouse, people):
         if ids:
@@ -170,23 +169,3 @@ def _remove(warehouse: Warehouse, people: People) -> None:
             )
     if ids := _distinctive(people):
         blank_mentions(warehouse, ids)
-
-
-def _files_with(workspace: Workspace, ids: Sequence[str]) -> list[Path]:
-    """The user's own files in the workspace, such as exports and unloaded inbox files, that hold an id."""
-    pattern = re.compile(b"|".join(rb"(?<![0-9A-Za-z])" + re.escape(id_.encode()) + rb"(?![0-9A-Za-z])" for id_ in ids))
-    rebuilt = (
-        workspace.warehouse_file,
-        workspace.results_file,
-        workspace.history_folder,
-        workspace.migration_backups,
-        workspace.state_folder,
-    )
-    found = []
-    for file in workspace.path.rglob("*") if ids else ():
-        if file.is_file() and file.stat().st_size and not any(map(file.is_relative_to, rebuilt)):
-            with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
-                found += (
-                    [file] if any(content.find(id_.encode()) >= 0 for id_ in ids) and pattern.search(content) else []
-                )
-    return found

@@ -1,117 +1,220 @@
-"""Removing a person's rows from the files kept in the inbox."""
+"""Removing a person's rows from a file kept in the inbox. It is read as a load reads it, and keeps its form."""
 
 import csv
+import gzip
+import os
 import re
+import shutil
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+import zipfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
+
 from scoring.base.errors import ScoringError
+from scoring.base.sqltext import is_in, literal
 from scoring.ingest import headers
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.readers import files, text, workbook
-from scoring.ingest.sheet import Reading
-from scoring.loading.loading import vocabulary
-from scoring.sources.roles import Role
+from scoring.ingest.readers import archives, files, structured, text, workbook
+from scoring.ingest.sheet import BAD_ROW, Reading, Sheet
+from scoring.loading.loading import reading_of
 from scoring.sources.source import Source
 from scoring.store import erased
 from scoring.store.files import free_name, move_into_place
-from scoring.store.loads import Loads
+from scoring.store.loads import Load, Loads
 from scoring.store.warehouse import Warehouse
 
-Rows = Iterable[Sequence[str]]
+# A cleaned table: what to add to its file's name if its format has changed, and where it lies.
+Cleaned = list[tuple[str, Path]]
 
 
-def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[str]) -> list[Path]:
-    """The files that stand for this one, once it is rewritten without these people if it has them.
-
-    A CSV file stays one, in UTF-8. Any other format becomes a CSV file for each table in it.
-    """
-    loads, role = Loads.current(warehouse), source.person_role or ""
-    mapped = {load.mapping["roles"].get(role) or "" for load in loads.of(source.name)}
-    with tempfile.TemporaryDirectory(dir=warehouse.workspace.scratch) as name:
-        folder, has_changed, is_plain = Path(name), False, False
-        cleaned: list[Path] = []
-        reading = Reading(warehouse, folder, LoadOptions(), vocabulary(source, loads, mapped))
-        for _, member in files.unpacked(file, folder):
-            for separator, rows in _tables(member, reading):
-                is_plain = member == file and bool(separator)
-                cleaned.append(folder / f"cleaned{len(cleaned)}")
-                with cleaned[-1].open("w", encoding="utf-8", newline="") as stream:
-                    scrubber = _Scrubber(source.roles[role] if any(mapped) or not mapped else None, mapped, ids)
-                    csv.writer(stream, delimiter=separator or ",", lineterminator="\n").writerows(scrubber.others(rows))
-                has_changed |= scrubber.has_changed
-        if not has_changed:
-            return [file]
-        targets = []
-        for each in cleaned:
-            targets.append(file if is_plain else free_name(file.parent, f"{file.name}.csv"))
-            move_into_place(each, targets[-1])
-    if not is_plain:
-        file.unlink()
-    return targets
+def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[str]) -> bool:
+    """Whether the file had any of these people, and was rewritten without them. If this raises, it is untouched."""
+    loads, before = Loads.current(warehouse).of(source.name), file.stat()
+    # The load of this very file comes first, and then the newest.
+    loads = sorted(loads, key=lambda load: (load.file_name.partition("/")[0] != file.name, -load.load_id))
+    with (
+        tempfile.TemporaryDirectory(dir=warehouse.workspace.scratch) as folder,
+        # Beside the file, since the inbox may be on another mount.
+        tempfile.TemporaryDirectory(prefix=".erase-", dir=file.parent) as beside,
+        files.blaming_the_file(),
+    ):
+        reading = reading_of(warehouse, source, Path(folder), LoadOptions())
+        scrubber = _Scrubber(replace(reading, earlier=[load.mapping for load in loads[::-1]]), source, loads, ids)
+        cleaned = scrubber.zipped(file) if archives.is_archive(file) else scrubber.single(file)
+        built = [(suffix, Path(shutil.move(path, beside))) for suffix, path in cleaned]
+        for suffix, path in built:
+            os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+            move_into_place(path, free_name(file.parent, file.name + suffix) if suffix else file, like=file)
+        if built and built[0][0]:
+            file.unlink()
+    return bool(built)
 
 
-def _tables(file: Path, reading: Reading) -> Iterator[tuple[str, Rows]]:
-    """Each table's rows as written, with its separator if it is CSV."""
-    if files.format_of(file) == "workbook":
-        book = workbook.open_workbook(file)
-        yield from (("", (cells for _, cells in workbook.sheet_rows(book, sheet))) for sheet in book.sheet_names)
-        return
-    if files.format_of(file) == "text":
-        utf8, _ = text.as_utf8(file, None, reading.folder)
-        if not text.looks_like_json(utf8):
-            with utf8.open(encoding="utf-8", newline="") as stream:
-                head = stream.read(65536)
-                separator = max(
-                    ",;\t|", key=lambda mark: (sum(mark in line for line in head.splitlines()), head.count(mark))
-                )
-                stream.seek(0)
-                yield separator, csv.reader(stream, delimiter=separator)
-            return
-    sheet = files.read_file(file, reading)
-    broken = [[content] for content in reading.database.column(f"select content from {sheet.aside}")]
-    batches = reading.database.batches(f"select * exclude (line) from {sheet.cells}", 10_000)
-    rows = ([cell or "" for cell in row.values()] for batch in batches for row in batch.to_pylist())
-    yield "", chain([sheet.header], rows, broken)
-
-
+@dataclass
 class _Scrubber:
-    def __init__(self, role: Role | None, mapped: set[str], ids: Sequence[str]) -> None:
-        self._role, self._mapped = role, mapped
-        self._ids = {spelling for id_ in ids for spelling in (id_, f"{id_}.0")}
-        distinctive = erased.distinctive(ids)
-        self._mention = re.compile(erased.mention_pattern(distinctive)) if distinctive else None
-        self.has_changed = False
+    """Each method returns the cleaned tables that stand for a file, or none if it holds nobody to erase."""
 
-    def _id_position(self, header: Sequence[str]) -> int | None:
-        named = [found for name in sorted(self._mapped) if name and (found := headers.find(name, header))]
-        named += self._role.matches(header) if self._role else []
-        return header.index(named[0]) if named else None
+    reading: Reading
+    source: Source
+    loads: Sequence[Load]
+    ids: Sequence[str]
 
-    def others(self, rows: Rows) -> Iterator[Sequence[str]]:
-        """The rows of other people. The id column is the one that a header names, or that a load with none used."""
-        numbered = [int(match[1]) - 1 for name in self._mapped if (match := re.fullmatch(r"column_(\d+)", name))]
-        named, position = None, numbered[0] if len(numbered) == 1 else None
-        for number, row in enumerate(rows):
-            if named is None and number < 50 and (named := self._id_position(row)) is not None:
-                position = named
-            cells = [cell.strip(' \t\0"') for cell in row]
-            is_mentioned = bool(self._mention and self._mention.search("\t".join(row)))
-            if position is not None and position < len(row):
-                is_theirs = cells[position] in self._ids or bool(self._mention and self._mention.search(row[position]))
-            else:
-                # Rows about no one, such as products, stay. With no id column, a distinctive id marks the row.
-                is_theirs = bool(self._role) and is_mentioned
-                if self._role and not is_theirs and self._ids.intersection(cells):
-                    raise ScoringError("It is not clear which column names a person.")
-            self.has_changed |= is_theirs or is_mentioned
-            if not is_theirs:
-                yield [self._without_mentions(cell) for cell in row] if is_mentioned else row
+    def __post_init__(self) -> None:
+        distinctive = erased.distinctive(self.ids)
+        self._mention = erased.mention_pattern(distinctive) if distinctive else None
 
-    def _without_mentions(self, cell: str) -> str:
+    def _new_file(self) -> Path:
+        descriptor, name = tempfile.mkstemp(dir=self.reading.folder)
+        os.close(descriptor)
+        return Path(name)
+
+    def zipped(self, file: Path) -> Cleaned:
+        target, has_changed = self._new_file(), False
+        # This refuses an archive that is past the limits.
+        next(archives.unpacked(file, self.reading.folder))
+        with zipfile.ZipFile(file) as archive, zipfile.ZipFile(target, "w") as copy:
+            for member in archive.infolist():
+                with archive.open(member) as packed, (unpacked := self.reading.folder / "member").open("wb") as stream:
+                    shutil.copyfileobj(packed, stream)
+                cleaned = self.single(unpacked) if member.file_size and archives.is_table(member.filename) else []
+                has_changed |= bool(cleaned)
+                for suffix, path in cleaned or [("", unpacked)]:
+                    info = zipfile.ZipInfo(member.filename + suffix, member.date_time)
+                    info.compress_type, info.external_attr = member.compress_type, member.external_attr
+                    info.file_size = path.stat().st_size
+                    with path.open("rb") as content, copy.open(info, "w") as written:
+                        shutil.copyfileobj(content, written)
+        return [("", target)] if has_changed else []
+
+    def single(self, file: Path) -> Cleaned:
+        (part,) = archives.unpacked(file, self.reading.folder)
+        clean = {"parquet": self._parquet, "workbook": self._workbook, "text": self._text}[files.format_of(part.file)]
+        cleaned = clean(part)
+        if part.file == file or not cleaned or cleaned[0][0]:
+            return cleaned
+        with cleaned[0][1].open("rb") as content, gzip.open(target := self._new_file(), "wb") as packed:
+            shutil.copyfileobj(content, packed)
+        return [("", target)]
+
+    def _text(self, part: archives.Part) -> Cleaned:
+        sheet = files.read_part(part, self.reading)
+        lines = self._their_lines(sheet)
+        if lines is None:
+            return []
+        utf8, encoding = files.as_text(part.file, self.reading)
+        if text.looks_like_json(utf8) and not structured.is_json_lines(utf8):
+            rows = self.reading.database.rows(f"from {sheet.cells}")
+            return [(".csv", self._as_csv([(0, sheet.header), *((row[0], row[1:]) for row in rows)], lines))]
+        database, target = self.reading.database, self._new_file()
+        starts = f"(select line from {sheet.cells} union select line from {sheet.aside})"
+        expected = database.count(starts) - len(lines)
+        # A row with line breaks in a value runs up to the next row.
+        ends = dict(
+            database.rows(
+                f"select line, lead(line, 1, 1 << 30) over (order by line) from {starts} qualify {is_in('line', lines)}"
+            )
+        )
+        with (
+            utf8.open(encoding="utf-8", newline="") as content,
+            target.open("w", encoding=encoding, newline="") as stream,
+        ):
+            end = 0
+            for number, line in enumerate(content, 1):
+                end = ends.get(number, end)
+                if number >= end:
+                    stream.write(self._without_mentions(line))
+        if expected:
+            after = files.read_part(
+                archives.Part(part.name, target), replace(self.reading, options=LoadOptions(encoding=encoding))
+            )
+            count = database.count(f"(select line from {after.cells} union select line from {after.aside})")
+            if count != expected or self._their_lines(after):
+                raise ScoringError("Its rows do not line up with its lines.")
+        return [("", target)]
+
+    def _parquet(self, part: archives.Part) -> Cleaned:
+        lines = self._their_lines(files.read_part(part, self.reading))
+        if lines is None:
+            return []
+        target, first = self._new_file(), 1
+        with pq.ParquetFile(part.file) as parquet:
+            has_instants = any(column.physical_type == "INT96" for column in parquet.schema)
+            with pq.ParquetWriter(target, parquet.schema_arrow, use_deprecated_int96_timestamps=has_instants) as writer:
+                for batch in parquet.iter_batches():
+                    kept = batch.filter([line not in lines for line in range(first, first + len(batch))])
+                    writer.write_batch(pa.record_batch(list(map(self._column, kept.columns)), kept.schema))
+                    first += len(batch)
+        return [("", target)]
+
+    def _column(self, values: pa.Array) -> pa.Array:
+        if self._mention and (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
+            for _ in range(2):
+                values = pc.replace_substring_regex(values, self._mention, r"\1erased\2")
+        return values
+
+    def _workbook(self, part: archives.Part) -> Cleaned:
+        book = workbook.open_workbook(part.file)
+        lines = {
+            name: self._their_lines(files.read_part(part, replace(self.reading, options=LoadOptions(sheet=name))))
+            for name in book.sheet_names
+            if any(any(cells) for _, cells in workbook.sheet_rows(book, name))
+        }
+        if all(own is None for own in lines.values()):
+            return []
+        return [
+            (
+                f".{number}.csv" if len(lines) > 1 else ".csv",
+                self._as_csv(list(workbook.sheet_rows(book, name)), own or set()),
+            )
+            for number, (name, own) in enumerate(lines.items(), 1)
+        ]
+
+    def _as_csv(self, rows: Sequence[tuple[int, Sequence[str | None]]], without: set[int]) -> Path:
+        with (target := self._new_file()).open("w", encoding="utf-8", newline="") as stream:
+            csv.writer(stream, lineterminator="\n").writerows(
+                [self._without_mentions(cell or "") for cell in cells] for line, cells in rows if line not in without
+            )
+        return target
+
+    def _without_mentions(self, written: str) -> str:
         # Twice, since two mentions in a row share the boundary between them.
-        for _ in range(2):
-            cell = self._mention.sub(r"\1erased\2", cell) if self._mention else cell
-        return cell
+        for _ in range(2 if self._mention else 0):
+            written = re.sub(self._mention or "", r"\1erased\2", written)
+        return written
+
+    def _their_lines(self, sheet: Sheet) -> set[int] | None:
+        """The lines of these people's rows; None if the sheet does not so much as mention them."""
+        database, column = sheet.database, self._id_column(sheet)
+        spellings = [spelling for id_ in self.ids for spelling in (id_, f"{id_}.0")]
+        is_mentioned = f"regexp_matches({sheet.row_text}, {literal(self._mention)})" if self._mention else "false"
+        if column:
+            is_theirs = is_in(sheet.cell(column), spellings)
+            is_theirs += f" or regexp_matches({sheet.cell(column)}, {literal(self._mention)})" if self._mention else ""
+        elif self.loads and not any(load.mapping["roles"].get(self.source.person_role) for load in self.loads):
+            # Rows about no one, such as products, stay.
+            is_theirs = "false"
+        else:
+            # With no id column, only a distinctive id marks a row.
+            is_theirs, has_id = is_mentioned, " or ".join(is_in(sheet.cell(name), spellings) for name in sheet.header)
+            if database.count(f"{sheet.cells} where ({has_id}) and not {is_mentioned}"):
+                raise ScoringError("It is not clear which column names a person.")
+        lines = database.column(
+            f"select line from {sheet.cells} where {is_theirs} union select line from {sheet.aside} "
+            f"where treatment = '{BAD_ROW}' and regexp_matches(content, {literal(erased.mention_pattern(spellings))})"
+        )
+        return set(lines) if lines or database.count(f"{sheet.cells} where {is_mentioned}") else None
+
+    def _id_column(self, sheet: Sheet) -> str | None:
+        """The column that named the person when this file, or one like it, was loaded; else one with a usual name."""
+        role, fingerprint = self.source.person_role or "", headers.fingerprint(sheet.header)
+        alike = [load for load in self.loads if load.header_hash == fingerprint]
+        # Names such as `column_2` mean the same only in files of one width.
+        for load in [*alike, *(self.loads if sheet.has_header else ())]:
+            if found := headers.find(load.mapping["roles"].get(role) or "", sheet.header):
+                return found
+        return next(iter(self.source.roles[role].matches(sheet.header)), None)

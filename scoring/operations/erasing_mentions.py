@@ -2,9 +2,9 @@
 
 import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Collection, Sequence
 
-from scoring.base.sqltext import literal, name, qualified
+from scoring.base.sqltext import is_in, literal, name, qualified
 from scoring.engine import kinds
 from scoring.engine.kind import scrub_levels
 from scoring.sources import catalog
@@ -36,7 +36,37 @@ def blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
                 f"update {qualified(table)} set {name(column)} = {value} "
                 f"where regexp_matches({name(column)}::varchar, {literal(pattern)})"
             )
-    _scrub_models(warehouse, ids)
+    # Models keep their levels in lower case.
+    mention = re.compile(pattern, re.IGNORECASE)
+    _scrub_models(warehouse, ids, lambda text: mention.sub(_ERASED, mention.sub(_ERASED, text)))
+
+
+def own_texts(warehouse: Warehouse, table: str, person: str, ids: Sequence[str]) -> set[str]:
+    """The values in a table's text columns that only these people have, such as a surname, in lower case."""
+    found: set[str] = set()
+    for column in _text_columns(warehouse).get(table, ()):
+        theirs, others = (
+            f"select lower({name(column)}::varchar) as text from {qualified(table)} where {test}"
+            for test in (is_in(person, ids), f"not {is_in(person, ids)}")
+        )
+        found.update(warehouse.column(f"select distinct text from ({theirs}) anti join ({others}) using (text)"))
+    return set(filter(None, found))
+
+
+def forget_levels(warehouse: Warehouse, texts: Collection[str]) -> None:
+    """Take these category levels out of every model."""
+    if texts:
+        _scrub_models(warehouse, texts, lambda text: "erased" if text in texts else text)
+
+
+def drop_quoted_rows(warehouse: Warehouse) -> None:
+    """Cut off the row that a failed check of revision 0002 quotes, since nothing says whose it is."""
+    for table, column in (("audit.runs", "error"), ("audit.checks", "seen")):
+        if table in warehouse.tables_in("audit"):
+            warehouse.execute(
+                f"update {table} set {column} = regexp_replace({column}, '(?s) The first: .*', '') "
+                f"where contains({column}, ' The first: ')"
+            )
 
 
 def _text_columns(warehouse: Warehouse) -> dict[str, dict[str, str]]:
@@ -53,15 +83,11 @@ def _text_columns(warehouse: Warehouse) -> dict[str, dict[str, str]]:
     return found
 
 
-def _scrub_models(warehouse: Warehouse, ids: Sequence[str]) -> None:
-    # Models keep their levels in lower case.
-    mention = re.compile(erased.mention_pattern(ids), re.IGNORECASE)
+def _scrub_models(warehouse: Warehouse, ids: Collection[str], scrubbed_text: Callable[[str], str]) -> None:
     spellings = {text.lower() for id_ in ids for text in (id_, json.dumps(id_.lower())[1:-1])}
-    mentions = " or ".join(f"contains(lower(artifact::varchar), {literal(text)})" for text in spellings)
+    mentions = f"list_bool_or([contains(lower(artifact::varchar), text) for text in {literal(sorted(spellings))}])"
     scrubbers = {kind.name: kind.without_people for kind in kinds.installed()}
     for model_id, kind in warehouse.rows(f"select model_id, kind from audit.models where {mentions}"):
         artifact = json.loads(warehouse.value("select artifact from audit.models where model_id = ?", [model_id]))
-        scrubbed = scrubbers.get(kind, scrub_levels)(
-            artifact, lambda text: mention.sub(_ERASED, mention.sub(_ERASED, text))
-        )
+        scrubbed = scrubbers.get(kind, scrub_levels)(artifact, scrubbed_text)
         warehouse.execute("update audit.models set artifact = ? where model_id = ?", [json.dumps(scrubbed), model_id])

@@ -1,17 +1,21 @@
 """Loading the files that other systems drop in the inbox."""
 
-import re
+import errno
+import os
+import shutil
 import time
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import dataclass
-from datetime import date, datetime
+from datetime import UTC, datetime
 from pathlib import Path
-from zoneinfo import ZoneInfo
 
-from scoring.base.errors import describe, is_interruption, is_machine_fault
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, describe, is_interruption, is_out_of_room
 from scoring.base.progress import log
+from scoring.ingest.file_dates import file_date
 from scoring.ingest.options import LoadOptions
-from scoring.loading.loading import Loaded, load_files
+from scoring.loading.loading import Loaded, Refusal, load_files, storable
 from scoring.operations.erasing_files import scrub_file
 from scoring.sources import catalog
 from scoring.store.files import free_name
@@ -28,33 +32,30 @@ class Inbox:
     loaded: list[Loaded]
     # The message for each refused file.
     refused: list[str]
+    # The same without any of the files' values, as they are stored and sent.
+    refusal_records: list[str]
 
 
-def _sizes_and_times(workspace: Workspace, sources: Collection[str]) -> dict[Path, tuple[int, int]]:
-    files = (file for file in waiting_files(workspace) if file.parent.name.lower() in sources)
-    return {file: (stat.st_size, stat.st_mtime_ns) for file in files if (stat := file.stat())}
+def _sizes_and_times(workspace: Workspace, sources: Collection[str]) -> dict[Path, tuple[int, float]]:
+    found = {}
+    for file in waiting_files(workspace):
+        # Its writer may have renamed it since.
+        with suppress(FileNotFoundError):
+            if file.parent.name.lower() in sources:
+                found[file] = (file.stat().st_size, file.stat().st_mtime)
+    return found
 
 
-def _finished_files(workspace: Workspace, sources: Collection[str]) -> list[Path]:
-    """The waiting files that did not change during a short pause, and so are not still being written."""
+def _finished_files(workspace: Workspace, sources: Collection[str]) -> dict[Path, float]:
+    """The modification time of each waiting file that did not change during a short pause, and so is whole."""
     before = _sizes_and_times(workspace, sources)
     if not before:
-        return []
+        return {}
     time.sleep(PAUSE_SECONDS)
     after = _sizes_and_times(workspace, sources)
     for file in after.keys() - (finished := {file for file in after if before.get(file) == after[file]}):
         log.info("%s is still being written, and is left for next time.", file.name)
-    return list(finished)
-
-
-def _date_of(file: Path, zone: str) -> date:
-    """The ISO date in the file's name, else the day it was last modified."""
-    for parts in re.findall(r"(?<!\d)((?:19|20)\d\d)(-?)(0[1-9]|1[0-2])\2([0-3]\d)(?!\d)", file.name):
-        try:
-            return date(int(parts[0]), int(parts[2]), int(parts[3]))
-        except ValueError:
-            continue
-    return datetime.fromtimestamp(file.stat().st_mtime, ZoneInfo(zone)).date()
+    return {file: after[file][1] for file in finished}
 
 
 def load_inbox(warehouse: Warehouse) -> Inbox:
@@ -63,38 +64,48 @@ def load_inbox(warehouse: Warehouse) -> Inbox:
     Each file is then moved to `loaded` or `refused`. If a crash loses that move, loading the file again changes
     nothing.
     """
-    workspace, inbox = warehouse.workspace, Inbox([], [])
+    workspace, inbox = warehouse.workspace, Inbox([], [], [])
     sources = catalog.sources(Loads.current(warehouse))
     for message in misplaced_files(workspace, sources):
         log.warning("%s", message)
+    zone = workspace.settings.timezone
     dated = [
-        (_date_of(file, workspace.settings.timezone), file.stat().st_mtime_ns, file)
-        for file in _finished_files(workspace, sources)
+        (file_date(file.name, calendar.day_of(datetime.fromtimestamp(modified, UTC), zone)), modified, file)
+        for file, modified in _finished_files(workspace, sources).items()
     ]
-    for day, _, file in sorted(dated):
+    for day, _, file in sorted(dated, key=lambda each: (each[0].day, *each[1:])):
         kind = file.parent.name.lower()
         try:
             loaded = load_files(warehouse, kind, [file], LoadOptions(), file_date=day)
         except Exception as error:
-            # A full disk is not the file's fault, but a file that cannot be read must not block every night.
-            if is_interruption(error) or (is_machine_fault(error) and not isinstance(error, PermissionError)):
+            # A full disk is not the file's fault. Nothing else that one file meets may stop the night.
+            if is_interruption(error) or is_out_of_room(error):
                 raise
-            inbox.refused.append(describe(error))
-            warehouse.record(
-                "refused file",
-                f"refused/{kind}/{_move(file, workspace.inbox / 'refused' / kind).name}",
-                inbox.refused[-1],
-            )
+            refusal = error if isinstance(error, Refusal) else Refusal(storable(file.name), describe(error), ())
+            inbox.refused.append(str(refusal))
+            inbox.refusal_records.append(refusal.record)
+            moved = _move(file, workspace.inbox / "refused" / kind)
+            warehouse.record("refused file", storable(str(moved.relative_to(workspace.inbox))), refusal.record)
             continue
         inbox.loaded.extend(loaded)
+        moved = _move(file, workspace.inbox / "loaded" / kind)
         if erased_ids := [id_ for each in loaded for id_ in each.erased_ids]:
-            for cleaned in scrub_file(warehouse, file, sources[kind], erased_ids):
-                _move(cleaned, workspace.inbox / "loaded" / kind)
-        else:
-            _move(file, workspace.inbox / "loaded" / kind)
+            try:
+                scrub_file(warehouse, moved, sources[kind], erased_ids)
+            except (ScoringError, OSError):
+                log.warning("%s holds a person who was erased, and could not be cleaned. Delete it.", moved)
     return inbox
 
 
 def _move(file: Path, folder: Path) -> Path:
-    folder.mkdir(parents=True, exist_ok=True)
-    return file.rename(free_name(folder, file.name))
+    """Where the file now lies. One that cannot be moved stays, and loading it again changes nothing."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        target = free_name(folder, file.name)
+        # Across mounts a move is a copy, which would be left behind each night if the file cannot be removed.
+        if not os.access(file.parent, os.W_OK):
+            raise PermissionError(errno.EACCES, "Its folder is read-only")
+        return Path(shutil.move(file, target))
+    except OSError as error:
+        log.warning("%s could not be moved to %s (%s), and stays where it is.", file.name, folder, error.strerror)
+        return file

@@ -51,7 +51,7 @@ def nightly(workspace: Workspace, through: date | None = None, report: Report | 
         raise
     problems = {"nightly": None, **webhook.by_job(night.outcomes)}
     if night.inbox.refused or night.inbox.loaded:
-        problems["inbox"] = "\n".join(night.inbox.refused) or None
+        problems["inbox"] = "\n".join(night.inbox.refusal_records) or None
     webhook.notify(workspace, problems)
     return night
 

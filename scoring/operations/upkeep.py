@@ -16,7 +16,7 @@ from scoring.engine import kinds
 from scoring.publishing import session
 from scoring.sources import catalog
 from scoring.store.compaction import compact
-from scoring.store.files import move_into_place
+from scoring.store.files import copy_access, move_into_place
 from scoring.store.loads import Loads
 from scoring.store.tables import runs
 from scoring.store.warehouse import Warehouse
@@ -50,6 +50,7 @@ def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
                 shutil.copytree(own, copy.path / own.name)
             shutil.copy(workspace.settings_file, copy.settings_file)
             move_into_place(Path(shutil.copy(workspace.warehouse_file, folder)), copy.warehouse_file)
+            copy_access(workspace.path, copy.path)
             move_into_place(copy.path, target)
     session.publish(Workspace(target))
     return target

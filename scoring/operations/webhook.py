@@ -6,6 +6,7 @@ import json
 import urllib.request
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
+from typing import Any
 
 from scoring.base import calendar
 from scoring.base.progress import log
@@ -13,6 +14,15 @@ from scoring.engine.run import RunOutcome
 from scoring.workspace.paths import Workspace
 
 _TIMEOUT_SECONDS = 10
+
+
+class _Reposting(urllib.request.HTTPRedirectHandler):
+    """Posts again after a redirect, where urllib would send a GET with no body and report success."""
+
+    def redirect_request(self, req: urllib.request.Request, *answer: Any) -> urllib.request.Request | None:
+        address = answer[-1]
+        is_as_safe = address.startswith("https:") or address.startswith(f"{req.type}:")
+        return urllib.request.Request(address, req.data, req.headers) if is_as_safe else None
 
 
 def by_job(outcomes: Iterable[RunOutcome]) -> dict[str, str | None]:
@@ -53,7 +63,7 @@ def _send(workspace: Workspace, url: str, event: str, subject: str, message: str
     }
     try:
         request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS).close()
+        urllib.request.build_opener(_Reposting).open(request, timeout=_TIMEOUT_SECONDS).close()
     except (OSError, ValueError, http.client.HTTPException) as error:
         # Not the error's text, which can hold the address and so its secret.
         log.warning(

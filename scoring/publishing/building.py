@@ -50,10 +50,9 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
             history.write_missing(warehouse, kind.scores, _of_kind(committed, kind.name), rewrite=rewrite_history)
         _copy_tables(warehouse, aside, committed)
         _add_views(aside, workspace.history_folder, committed)
-    aside.chmod(0o444 & aside.stat().st_mode)
     (workspace.state_folder / "published_size").write_text(str(aside.stat().st_size), encoding="utf-8")
     write_ahead_log(workspace.results_file).unlink(missing_ok=True)
-    move_into_place(aside, workspace.results_file)
+    move_into_place(aside, workspace.results_file, like=workspace.warehouse_file, is_read_only=True)
     history.remove_others(workspace.history_folder, committed)
     workspace.unpublished_marker.unlink()
 

@@ -50,7 +50,8 @@ def write_missing(warehouse: Warehouse, table: Output, runs: Sequence[RunSummary
             target.parent.mkdir(parents=True, exist_ok=True)
             aside = workspace.scratch / "history.parquet"
             warehouse.write_parquet(run_rows(table, run), aside)
-            move_into_place(aside, target)
+            readers = workspace.results_file if workspace.results_file.exists() else workspace.warehouse_file
+            move_into_place(aside, target, like=readers)
 
 
 def _is_whole(file: Path) -> bool:

@@ -16,7 +16,7 @@ def locked(workspace: Workspace, purpose: str, *, wait: bool = True) -> Iterator
     """Hold the workspace, with an up-to-date warehouse and an empty scratch folder."""
     with writer_lock(workspace, purpose, workspace.fixed_settings.lock_timeout_seconds if wait else 0):
         shutil.rmtree(workspace.scratch, ignore_errors=True)
-        workspace.scratch.mkdir()
+        workspace.scratch.mkdir(mode=0o700)
         try:
             migrate.ensure_current(workspace)
             yield

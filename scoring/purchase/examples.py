@@ -50,7 +50,7 @@ def training_set(
             f"from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, raise "
             "training_days, or use a coarser grain."
         )
-    chosen = inputs.discover(warehouse, rows, skip=NOT_INPUTS, ages_at=None)
+    chosen = inputs.discover(warehouse, rows, skip=NOT_INPUTS, ages_at=None, person="user_id")
     if not chosen:
         raise ScoringError(
             f"sql/{context.settings.features} returns no column that varies, so there is nothing to learn from."

@@ -15,7 +15,7 @@ _TREES = {"max_depth": 3, "eta": 0.06, "reg_lambda": 10, "subsample": 0.8, "cols
 _ROUNDS = 120
 # With this many buys to learn from, deeper trees stop fitting noise.
 _BUYS_FOR_DEPTH = 2_000
-_PAPER_TREES, _PAPER_ROUNDS = {"max_depth": 6, "eta": 0.3}, 100
+_PAPER_TREES, _PAPER_ROUNDS = {"max_depth": 6, "eta": 0.3, "max_bin": 256}, 100
 _FEWEST_NEGATIVES, _NEGATIVES_PER_BUY = 30_000, 5
 _FEWEST_OF_EACH = 3
 _ENOUGH_TO_VALIDATE = 200

@@ -27,6 +27,7 @@ class Purchase(JobKind[PurchaseSettings]):
     source = "events"
     scores, summaries, views = outputs.SCORES, (outputs.FUNNEL,), outputs.VIEWS
     feature_columns = (*scores.key, "furthest_behavior")
+    method_versions = {"paper": 2}
     separable_sql = bundled_sql("features/purchase.sql")
     partition_rows = 500_000
     can_sweep = True

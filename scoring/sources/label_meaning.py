@@ -32,6 +32,6 @@ def label_means(staged: StagedLoad, rows: Relation, dates: Sequence[date]) -> st
             "--label-means left. If it says who leaves within the horizon after it, add --label-means leaves-next."
         )
     # Who leaves after the last date cannot be known until as long again has passed.
-    is_too_soon = staged.default_date - dates[-1] < 0.5 * (dates[-1] - dates[-2]) and dates[-1] <= staged.default_date
+    is_too_soon = staged.arrival_date - dates[-1] < 0.5 * (dates[-1] - dates[-2]) and dates[-1] <= staged.arrival_date
     newest = staged.warehouse.count(f"{rows} where churned and snapshot_date = {literal(dates[-1])}")
     return "left" if is_too_soon and newest > 0.5 * marked / (len(dates) - 1) else "leaves-next"

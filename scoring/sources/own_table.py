@@ -89,7 +89,9 @@ class OwnTable(Source):
     def _given_date(self, staged: StagedLoad) -> date | None:
         """The date of a load with no time. Once one has been dated, files in the inbox are too."""
         earlier = staged.loads.active(self.name)
-        return staged.options.date or (staged.file_date if earlier and earlier[-1].given_date else None)
+        return staged.options.date or (
+            staged.default_date if staged.file_date and earlier and earlier[-1].given_date else None
+        )
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
         if not staged.learnt["layout"]["time"]:

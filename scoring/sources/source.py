@@ -80,6 +80,10 @@ class Source(ABC):
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
         """The days that the accepted rows speak for."""
 
+    def coverage_when_empty(self, staged: StagedLoad) -> Coverage | None:
+        """The days on which a file with only a header says that nothing happened; None if it says nothing."""
+        return None
+
     def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
         """Append a query's rows, which have the stored names and types."""
         staged.warehouse.execute(f"insert into {qualified(self.tables[0])} by name {rows}")

@@ -6,8 +6,10 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
+from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, literal
 from scoring.ingest import headers
+from scoring.ingest.file_dates import FileDate
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.sheet import Sheet
 from scoring.ingest.spellings import matches
@@ -24,11 +26,12 @@ class StagedLoad:
     kind: str
     declared_roles: Mapping[str, Role]
     load_id: int
+    file_name: str
     sheet: Sheet
     options: LoadOptions
     loads: Loads
-    # For a file from the inbox, the date in its name or else of its arrival.
-    file_date: date | None
+    # Only a file from the inbox has one.
+    file_date: FileDate | None
     # The other sources whose files have such a header.
     lookalikes: Sequence[str]
     # Whether it supersedes the earlier loads of its dates. It is settled once its coverage is known.
@@ -42,7 +45,14 @@ class StagedLoad:
     @property
     def default_date(self) -> date:
         """The date of rows that have none of their own and were given none."""
-        return self.file_date or self.warehouse.workspace.today()
+        if self.file_date and self.file_date.is_unclear:
+            raise ScoringError("The date in its name could be read in two ways. Write it as in 2025-04-28.")
+        return self.arrival_date
+
+    @property
+    def arrival_date(self) -> date:
+        """The day on which the file was made, as near as is known."""
+        return self.file_date.day if self.file_date else self.warehouse.workspace.today()
 
     @cached_property
     def header_hash(self) -> str:
@@ -84,7 +94,7 @@ class StagedLoad:
     @cached_property
     def values(self) -> Values:
         id_columns = [self.roles.get(name, "") for name, role in self.declared_roles.items() if role.is_text]
-        return Values(self.sheet, self.options, self.remembered, id_columns)
+        return Values(self.sheet, self.options, self.remembered, id_columns, self.warehouse.workspace.today())
 
     def remembered_about(self, role: str) -> dict[str, Any]:
         """The mapping of the last active load in which the same column had this role."""

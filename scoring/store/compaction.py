@@ -28,6 +28,5 @@ def compact(workspace: Workspace, file: Path, change: Callable[[Warehouse], None
         warehouse.execute(f"copy from database {name(warehouse.catalog)} to compacted")
         warehouse.execute("checkpoint compacted")
         warehouse.execute("detach compacted")
-    shutil.copymode(file, fresh)
     write_ahead_log(file).unlink(missing_ok=True)
     move_into_place(fresh, file)

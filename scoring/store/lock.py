@@ -1,5 +1,6 @@
 """One writer at a time."""
 
+import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -15,11 +16,6 @@ class Busy(TransientError):
     """Another command holds the workspace."""
 
 
-def _lock(workspace: Workspace) -> FileLock:
-    workspace.state_folder.mkdir(exist_ok=True)
-    return FileLock(workspace.state_folder / "lock")
-
-
 def _holder(workspace: Workspace) -> str:
     try:
         return (workspace.state_folder / "holder").read_text(encoding="utf-8") or "another command"
@@ -28,18 +24,22 @@ def _holder(workspace: Workspace) -> str:
 
 
 def current_writer(workspace: Workspace) -> str | None:
-    """Who holds the lock, if anyone. Never waits."""
+    """Who holds the lock, if anyone. It never waits, and needs no right to write."""
     try:
-        with _lock(workspace).acquire(timeout=0):
-            return None
-    except Timeout:
+        with (workspace.state_folder / "lock").open("rb") as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except FileNotFoundError:
+        return None
+    except OSError:
         return _holder(workspace)
+    return None
 
 
 @contextmanager
 def writer_lock(workspace: Workspace, purpose: str, timeout: float) -> Iterator[None]:
     """Hold the workspace's lock, or raise `Busy` if it is not free within `timeout` seconds."""
-    lock = _lock(workspace)
+    workspace.state_folder.mkdir(exist_ok=True)
+    lock = FileLock(workspace.state_folder / "lock")
     try:
         lock.acquire(timeout=min(timeout, 0.2))
     except Timeout:

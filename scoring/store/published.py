@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 import duckdb
 
+from scoring.base.errors import TransientError
+from scoring.base.sqltext import literal
 from scoring.base.version import REVISION
 from scoring.store.database import Database
 from scoring.workspace.paths import Workspace
@@ -27,8 +29,22 @@ class Publication:
 
 
 def connect(workspace: Workspace) -> Database:
+    """The published copy, attached to a database of its own.
+
+    Connections to one path share their settings within a process, and would go on seeing a file that was replaced.
+    """
     # With no temporary folder, a query cannot leave files in the workspace.
-    return Database(workspace.results_file, read_only=True, temp_directory="")
+    database = Database(temp_directory="")
+    try:
+        database.execute(f"attach {literal(workspace.results_file)} as results (read_only); use results")
+    except duckdb.Error as error:
+        database.close()
+        if "handle conflict" in str(error) or "Conflicting lock" in str(error):
+            raise TransientError(
+                f"{workspace.results_file} is open for writing elsewhere. Close it, or open it with read_only=True."
+            ) from None
+        raise
+    return database
 
 
 def publication(workspace: Workspace) -> Publication | None:
@@ -36,7 +52,7 @@ def publication(workspace: Workspace) -> Publication | None:
     try:
         with connect(workspace) as database:
             return Publication.of(database)
-    except (duckdb.Error, ValueError):
+    except (duckdb.Error, ValueError, TransientError):
         return None
 
 

@@ -5,14 +5,24 @@ from typing import Any
 
 from apscheduler.triggers.combining import OrTrigger
 from apscheduler.triggers.cron import CronTrigger
+from apscheduler.triggers.cron.expressions import MONTHS
 
 _WEEKDAYS = ("sun", "mon", "tue", "wed", "thu", "fri", "sat")
+_SHORTHANDS = {
+    "@hourly": "0 * * * *",
+    **dict.fromkeys(("@daily", "@midnight"), "0 0 * * *"),
+    "@weekly": "0 0 * * 0",
+    "@monthly": "0 0 1 * *",
+    **dict.fromkeys(("@yearly", "@annually"), "0 0 1 1 *"),
+}
 
 
 def cron_trigger(expression: str, zone: str) -> Any:
-    """The APScheduler trigger for a five-field cron expression in a time zone."""
+    """The APScheduler trigger for a five-field cron expression, or a shorthand such as `@daily`, in a time zone."""
     try:
-        minute, hour, day, month, weekday = expression.lower().split()
+        minute, hour, day, month, weekday = _SHORTHANDS.get(expression.strip().lower(), expression).lower().split()
+        # After a range of names, APScheduler ignores a step.
+        month = re.sub("|".join(MONTHS), lambda match: str(MONTHS.index(match[0]) + 1), month)
         shared = {"minute": minute, "hour": hour, "month": month, "timezone": zone}
         weekdays = _weekday_names(weekday)
         if day.startswith("*") or weekday.startswith("*"):
@@ -20,7 +30,9 @@ def cron_trigger(expression: str, zone: str) -> Any:
         # Given both, cron fires on either; APScheduler would want both.
         return OrTrigger([CronTrigger(day=day, **shared), CronTrigger(day_of_week=weekdays, **shared)])
     except ValueError:
-        raise ValueError("should be five cron fields (minute hour day month weekday), such as '0 2 * * *'") from None
+        raise ValueError(
+            "should be five cron fields (minute hour day month weekday), such as '0 2 * * *', or @daily"
+        ) from None
 
 
 def _weekday_names(field: str) -> str:

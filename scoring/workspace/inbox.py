@@ -23,9 +23,14 @@ def waiting_files(workspace: Workspace) -> list[Path]:
 
 
 def misplaced_files(workspace: Workspace, sources: Collection[str]) -> list[str]:
-    """A message for each folder that has files but is named after no source, so that no night will load them."""
+    """A message for each folder that no night will load: one named after no source, or one inside a source's."""
     folders = sorted({file.parent.name for file in waiting_files(workspace) if file.parent.name.lower() not in sources})
-    return [
+    nested = [
+        f"inbox/{folder.parent.name}/{folder.name} is a folder, which no night loads. Drop its files, or a zip of it."
+        for folder in sorted(workspace.inbox.glob("[!.]*/[!._]*"))
+        if folder.parent.name.lower() in sources and folder.is_dir() and folder.suffix.lower() not in _UNFINISHED
+    ]
+    return nested + [
         f"The files in inbox/{folder} are not loaded, since there is no such table. "
         + "".join(f"Did you mean inbox/{near}? " for near in get_close_matches(folder, list(sources), n=1))
         + "A table is made by `scoring load table FILE --name NAME`."

@@ -1,6 +1,7 @@
 """A workspace: the folder that holds one user's settings, warehouse and published results."""
 
 import os
+from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from pathlib import Path
@@ -54,6 +55,20 @@ class Workspace:
         from scoring.workspace.settings import FixedSettings, read_toml, validated
 
         return validated(FixedSettings, read_toml(self.settings_file), self.settings_file)
+
+    def exports(self) -> list[Path]:
+        """Where `export` has written files."""
+        listing = self.state_folder / "exports"
+        return (
+            [Path(os.fsdecode(name)) for name in listing.read_bytes().split(b"\0") if name] if listing.exists() else []
+        )
+
+    def note_export(self, file: Path) -> None:
+        # Someone who may only read the workspace can export too.
+        with suppress(OSError):
+            if file not in self.exports():
+                with (self.state_folder / "exports").open("ab") as listing:
+                    listing.write(os.fsencode(file) + b"\0")
 
     def today(self) -> date:
         return calendar.today(self.fixed_settings.timezone)

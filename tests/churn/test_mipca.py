@@ -6,6 +6,7 @@ from sklearn.metrics import mutual_info_score
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from scoring import MIPCA
+from scoring.churn.encoding import Standardised
 
 
 @parametrize_with_checks([MIPCA()])
@@ -45,3 +46,10 @@ def test_it_keeps_the_fewest_components_that_reach_the_share():
         <= mipca.cumulative_contribution_[mipca.n_components_ - 1]
     )
     np.testing.assert_allclose(mipca.transform(x + 1), (x + 1 - x.mean(axis=0)) @ mipca.components_.T)
+
+
+def test_the_papers_preparation_scales_only_continuous_columns():
+    x = np.column_stack([np.arange(100.0) * 7, np.arange(100) % 10 == 0, np.arange(100) % 4 == 0])
+    prepared = Standardised(x, [0, 0, 2], 10, scales_all=False).transform(x)
+    assert prepared[:, 0].std() == pytest.approx(1)
+    assert np.ptp(prepared[:, 1:], axis=0) == pytest.approx(1)

@@ -278,6 +278,8 @@ def test_postgresql_streams_and_its_password_goes_nowhere(ws):
     said += ws.cli("load", "events", "--from-url", url, "--query", "select * from nowhere", expect=1)
     said += ws.cli("load", "events", "--from-url", url.replace(password, f"{password}x"), "--query", query, expect=1)
     assert "authentication failed" in said
+    short = url.replace("postgresql://", "postgres://")
+    assert "read-only" in ws.cli("load", "events", "--from-url", short, "--query", "select lo_create(0)", expect=1)
     assert password not in said + str(ws.rows("from loads"))
     assert not any(password.encode() in file.read_bytes() for file in ws.path.rglob("*") if file.is_file())
 

@@ -1,13 +1,20 @@
 """Erasing a person from every table and file."""
 
+import gzip
+import os
+import zipfile
+
+import duckdb
 import numpy as np
 import pandas as pd
-from helpers import day, holders, run_of
+from helpers import DAY, day, holders, run_of
 from old_schema import downgrade
 
 import scoring
+from scoring.engine import inputs
 from scoring.operations import inbox
 from scoring.publishing import session
+from scoring.store.database import Database
 
 
 def test_erasure_reaches_every_byte_and_later_loads(scored, customers, events, tmp_path, monkeypatch):
@@ -20,7 +27,7 @@ def test_erasure_reaches_every_byte_and_later_loads(scored, customers, events, t
     scored.load("customers", referred.to_csv(index=False) + f"{customer},cut\n", date=day(1))
     scored.load("events", events.iloc[::2])
     (scored.path / "sql/checks/churn/quote.sql").write_text("select min(customer_id) from scores")
-    assert customer in scored.fails("churn", day(1))
+    assert customer not in scored.fails("churn", day(1))
     for folder in ("loaded/customers", "refused/events"):
         (scored.path / "inbox" / folder).mkdir(parents=True)
     referred.to_excel(scored.path / "inbox/loaded/customers/a.xlsx", index=False)
@@ -48,10 +55,13 @@ def test_erasure_reaches_every_byte_and_later_loads(scored, customers, events, t
     )
     assert scored.frame(f"from raw.events where user_id = '{user}'", "backups/schema_0001.duckdb").empty
     assert {sql: scored.rows(sql) for sql in others} == others
-    kept = {
-        file.name: len(pd.read_csv(file, sep=None, engine="python")) for file in (scored.path / "inbox").rglob("*.*")
-    }
-    assert kept == {"a.xlsx.csv": 1199, "b.csv": 1199, "c.jsonl.gz.csv": (events.user_id != int(user)).sum()}
+    folder = scored.path / "inbox"
+    assert len(pd.read_csv(folder / "loaded/customers/a.xlsx.csv")) == 1199
+    assert (
+        len(pd.read_csv(folder / "loaded/customers/b.csv", sep=";", encoding="utf-16").query("referrer != @customer"))
+        == 1199
+    )
+    assert len(pd.read_json(folder / "refused/events/c.jsonl.gz", lines=True)) == (events.user_id != int(user)).sum()
     assert scored.column("select subject from actions where action = 'erase'") == ["1 customer and 1 user"]
 
     replayed = scoring.replay(scored.workspace, run_of(scored, "churn"))
@@ -126,3 +136,71 @@ def test_a_file_whose_id_column_is_unclear_is_named_and_left_whole(ws):
     ws.night()
     (left,) = scoring.erase(ws.workspace, ["7"]).files_left
     assert left.read_text() == content
+
+
+def test_archives_keep_their_form_and_a_damaged_one_is_named(ws):
+    log = '5,7,pv,2025-01-01\r\n7,5,pv,2025-01-01\r\n"6\r\n6",7,buy,2025-01-02\r\n7,8,pv,2025-01-02\r\n'
+    others = "7,5,pv,2025-01-01\r\n7,8,pv,2025-01-02\r\n"
+    roles = dict(zip(("item", "user", "behavior", "time"), (f"column_{number}" for number in range(1, 5)), strict=True))
+    ws.load("events", log, columns=roles)
+    (folder := ws.path / "inbox/loaded/events").mkdir(parents=True)
+    (folder / "a.gz").write_bytes(damaged := gzip.compress(log.encode())[:-9])
+    (folder / "b.csv").write_bytes(log.encode())
+    frame = pd.DataFrame({"user_id": [7, 8], "item_id": 7})
+    with zipfile.ZipFile(folder / "c.zip", "w") as archive:
+        for name, content in {
+            "README.md": "hi",
+            "x.csv.gz": gzip.compress(log.encode()),
+            "y": frame.to_parquet(),
+        }.items():
+            archive.writestr(name, content)
+    for file in folder.iterdir():
+        file.chmod(0o600)
+        os.utime(file, (10**9, 10**9))
+
+    assert scoring.erase(ws.workspace, users=["7"]).files_left == [folder / "a.gz"]
+    assert ((folder / "a.gz").read_bytes(), (folder / "b.csv").read_bytes()) == (damaged, others.encode())
+    with zipfile.ZipFile(folder / "c.zip") as archive:
+        assert (archive.read("README.md"), gzip.decompress(archive.read("x.csv.gz"))) == (b"hi", others.encode())
+        assert pd.read_parquet(archive.open("y")).to_numpy().tolist() == [[8, 7]]
+    assert [(file.stat().st_mode & 0o777, file.stat().st_mtime) for file in folder.iterdir()] == [(0o600, 10**9)] * 3
+
+
+def test_every_export_with_the_person_is_named_wherever_it_lies(ws, customers, tmp_path):
+    ws.load("customers", customers.assign(customer_id=customers.index), date=DAY)
+    ws.run("churn")
+    person = ws.value("select min(customer_id) from churn_scores")
+    exports = [tmp_path / "a.xlsx", tmp_path / "b.parquet", ws.path / "c.csv"]
+    for file in exports:
+        scoring.export(ws.workspace, "churn", file)
+    scoring.export(ws.workspace, "churn", tmp_path / "others.xlsx", f"customer_id <> '{person}'")
+    assert scoring.erase(ws.workspace, [person]).files_left == sorted(exports)
+
+
+def test_a_surname_is_no_level_of_a_model_and_goes_with_its_last_bearer(ws, customers):
+    names = np.where(customers.index < 3, "Zyxwitz", np.resize(["Lee", "Roe"], len(customers)))
+    ws.load("customers", customers.assign(surname=names), date=DAY)
+    ws.run("churn")
+    scoring.erase(ws.workspace, customers.customer_id[:2].tolist())
+    assert "zyxwitz" in ws.value("select artifact from audit.models")
+    scoring.erase(ws.workspace, [customers.customer_id[2]])
+    assert holders(ws, "yxwitz") == []
+
+
+def test_one_person_on_many_dates_makes_no_level():
+    rows = (
+        "select * from (values ('a', 'Zyx'), ('a', 'Zyx'), ('a', 'Zyx'), ('b', 'Lee'), ('c', 'Lee'), ('d', "
+        "'Lee')) as t(id, surname)"
+    )
+    with Database() as database:
+        assert inputs.discover(database, f"({rows})", ["id"], None, "id")[0].levels == ["lee"]
+
+
+def test_errors_of_the_users_sql_quote_no_values_and_old_ones_are_cut(ws, customers):
+    ws.load("customers", customers.assign(email=customers.customer_id + "@example.org"), date=DAY)
+    ws.write_sql("churn", "select *, email::integer as number from known.customers")
+    assert "Could not convert" in (message := ws.fails("churn")) and "example.org" not in message
+    with duckdb.connect(ws.path / "warehouse.duckdb") as warehouse:
+        warehouse.execute("update audit.runs set error = 'It returned 1 row. The first: phone = 555-0199.'")
+    scoring.erase(ws.workspace, ["C00007"])
+    assert holders(ws, "555-0199") == []

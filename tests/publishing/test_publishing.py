@@ -2,13 +2,17 @@
 
 import os
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from unittest import mock
 
 import duckdb
 import pytest
 from helpers import DAY, Bench, day
 
 import scoring
+from scoring.publishing import session
+from scoring.store.lock import current_writer
 
 
 def test_every_published_table_exists_when_empty_and_has_comments(ws):
@@ -73,3 +77,25 @@ def test_the_next_command_mends_a_lost_or_damaged_copy(scored, target, damage):
     assert not scoring.status(scored.workspace).is_published
     scored.run("churn", expect="unchanged")
     assert scored.rows("from churn_scores_history order by all") == before
+
+
+def test_publishing_keeps_tight_permissions(scored):
+    for path in (scored.path / "results.duckdb", *scored.path.rglob("*.parquet")):
+        path.chmod(0o440)
+    scored.run("churn", day(1))
+    published = [scored.path / "results.duckdb", *scored.path.rglob("*.parquet")]
+    assert {path.stat().st_mode & 0o777 for path in published} == {0o440}
+
+
+def test_the_api_reads_new_results_beside_other_readers_in_its_process(scored):
+    sql = "select max(as_of) from churn_scores"
+    with duckdb.connect(scored.path / "results.duckdb", read_only=True), ThreadPoolExecutor(4) as pool:
+        assert scoring.status(scored.workspace).is_published
+        scored.run("churn", day(1))
+        assert list(pool.map(lambda _: scoring.query(scored.workspace, sql).rows, range(8))) == [[(day(1),)]] * 8
+
+
+def test_the_writer_is_named_with_no_right_to_write(ws):
+    with session.locked(ws.workspace, "backfill"), mock.patch("os.open", side_effect=PermissionError):
+        assert "backfill" in current_writer(ws.workspace)
+    assert current_writer(ws.workspace) is None

@@ -1,6 +1,6 @@
 import re
 import tomllib
-from datetime import datetime
+from datetime import UTC, datetime
 from pathlib import Path
 from zoneinfo import ZoneInfo
 
@@ -100,3 +100,11 @@ def test_every_command_finds_the_same_jobs(ws, rates):
     if not (twin := ws.path / "jobs/north.toml").exists():
         twin.write_text('kind = "mortality"')
         assert "both define the job north" in scoring.run(ws.workspace, [], DAY)[0].message
+
+
+@pytest.mark.parametrize(
+    ("expression", "expected"), [("@daily", "01-16"), ("@weekly", "01-19"), ("0 2 1 jan-dec/3 *", "04-01")]
+)
+def test_cron_shorthands_and_steps_of_months(expression, expected):
+    moment = cron_trigger(expression, "UTC").get_next_fire_time(None, datetime(2025, 1, 15, 12, tzinfo=UTC))
+    assert f"{moment:%m-%d}" == expected

@@ -16,6 +16,7 @@ import pyarrow.csv as arrow_csv
 
 from scoring.base.errors import ScoringError
 from scoring.ingest import layout, limits
+from scoring.ingest.readers import aligned
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet, columns_of, write_cells
 
 _SEPARATORS = {",": "commas", ";": "semicolons", "\t": "tabs", "|": "bars"}
@@ -24,13 +25,18 @@ _MOST_RAGGED_ROWS = 200_000
 csv.field_size_limit(4 * _BLOCK_BYTES)
 
 
-def read_delimited(file: Path, encoding: str, reading: Reading) -> Sheet:
+def read_delimited(file: Path, encoding: str, reading: Reading, *, was_aligned: bool = False) -> Sheet:
     with file.open(encoding="utf-8", newline="") as stream:
         head = stream.read(2 * limits.LINE_BYTES)
     lines = list(islice(io.StringIO(head, newline=""), 20 * layout.SAMPLE_ROWS))
     if max(map(len, lines), default=0) > limits.LINE_BYTES:
         raise limits.line_too_long()
     separator = max(_SEPARATORS, key=lambda candidate: _fit(lines, candidate, reading))
+    if not was_aligned and not _fit(lines, separator, reading)[0] and aligned.is_aligned(lines, separator):
+        return read_delimited(
+            aligned.as_tab_separated(file, reading.folder / "tabs.txt"), encoding, reading, was_aligned=True
+        )
+    separator = "\t" if was_aligned else separator
     sample, line_ends = _sample(lines, separator)
     limits.check_columns(max(map(len, sample), default=0))
     found = layout.find_layout(sample, reading.vocabulary)
@@ -43,7 +49,7 @@ def read_delimited(file: Path, encoding: str, reading: Reading) -> Sheet:
         reading.cells_file,
         found.header,
         found.has_header,
-        description=f"{encoding} text separated by {_SEPARATORS[separator]}",
+        description=f"{encoding} text separated by {'spaces' if was_aligned else _SEPARATORS[separator]}",
         separator=separator,
         captions=found.titles,
         ascii_columns=ascii_columns,

@@ -27,38 +27,54 @@ def _check_nesting(path: FieldPath) -> None:
 
 
 def read_parquet(file: Path, reading: Reading) -> Sheet:
-    try:
-        fields = list(pq.read_schema(file))
-        paths = list(_struct_paths(fields, ()))
-        limits.check_columns(len(paths))
-        # By position, since DuckDB renames columns that differ only in case.
-        aliases = {field.name: f"f{position}" for position, field in enumerate(fields)}
-        cells = ", ".join(
-            f"{'.'.join(map(sqltext.name, ('source', aliases[path[0]], *path[1:])))}::varchar as c{position}"
-            for position, path in enumerate(paths)
+    with pq.ParquetFile(file, page_checksum_verification=True) as parquet:
+        fields = list(parquet.schema_arrow)
+        columns = dict(_struct_paths(fields, ()))
+        limits.check_columns(len(columns))
+        instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+        # DuckDB does not look at the checksums that Spark writes, and would read a damaged page as other values.
+        for _ in parquet.iter_batches():
+            pass
+    # By position, since DuckDB renames columns that differ only in case.
+    aliases = {field.name: f"f{position}" for position, field in enumerate(fields)}
+    cells = ", ".join(
+        _as_text(
+            ".".join(map(sqltext.name, ("source", aliases[path[0]], *path[1:]))), type_, ".".join(path) in instants
         )
-        source = f"{sqltext.parquet(file)} as source({', '.join(aliases.values())})"
-        reading.database.write_parquet(
-            f"select row_number() over () as line, {cells} from {source}", reading.cells_file
-        )
-    except (pa.ArrowInvalid, duckdb.InvalidInputException, duckdb.BinderException) as error:
-        raise ScoringError(f"It cannot be read as Parquet: {error}") from None
-    return Sheet(reading.database, reading.cells_file, [".".join(path) for path in paths], description="Parquet")
+        + f" as c{position}"
+        for position, (path, type_) in enumerate(columns.items())
+    )
+    source = f"{sqltext.parquet(file)} as source({', '.join(aliases.values())})"
+    reading.database.write_parquet(f"select row_number() over () as line, {cells} from {source}", reading.cells_file)
+    return Sheet(reading.database, reading.cells_file, [".".join(path) for path in columns], description="Parquet")
 
 
-def _struct_paths(fields: Sequence[Any], parent: FieldPath) -> Iterator[FieldPath]:
+def _as_text(value: str, type_: Any, is_instant: bool) -> str:
+    """SQL for a Parquet value as a CSV file would have it."""
+    if is_instant:
+        # Spark's INT96 times are in UTC, and do not say so.
+        return f"timezone('UTC', {value}::timestamp)::varchar"
+    if pa.types.is_decimal(type_):
+        return rf"regexp_replace({value}::varchar, '\.0*$|(\.\d*?)0+$', '\1')"
+    if pa.types.is_binary(type_):
+        # Hive and Impala write text as plain bytes.
+        return f"coalesce(try(decode({value})), {value}::varchar)"
+    return f"{value}::varchar"
+
+
+def _struct_paths(fields: Sequence[Any], parent: FieldPath) -> Iterator[tuple[FieldPath, Any]]:
     for field in fields:
         path = (*parent, field.name)
         _check_nesting(path)
         if pa.types.is_struct(field.type):
             yield from _struct_paths(list(field.type), path)
         elif not field.name.startswith("__index_level_"):
-            yield path
+            yield path, field.type
 
 
 def read_json(file: Path, encoding: str, reading: Reading) -> Sheet:
     database, staged = reading.database, reading.folder / "records.parquet"
-    if _is_json_lines(file):
+    if is_json_lines(file):
         write_cells(staged, 1, Records(file, 1, "\x01", [], quoted=False).batches())
     else:
         _stage_document(database, file, staged)
@@ -80,7 +96,7 @@ def read_json(file: Path, encoding: str, reading: Reading) -> Sheet:
     return sheet
 
 
-def _is_json_lines(file: Path) -> bool:
+def is_json_lines(file: Path) -> bool:
     with file.open(encoding="utf-8") as stream:
         lines = re.sub(r"\A(\s*(#|//|```).*\n)*", "", stream.read(2 * limits.LINE_BYTES)).strip().split("\n", 1)
     try:

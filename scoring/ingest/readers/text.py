@@ -13,6 +13,9 @@ from scoring.base.errors import ScoringError
 _CHUNK_BYTES = 2**20
 _SAMPLE_BYTES = 100_000
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp932", "cp1252")
+_NOT_ASCII = re.compile(rb"[\x80-\xff]+")
+_BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
+_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4,}|(?<![A-Za-z\x80-\xff])[\xa1-\xff]{2,}(?![A-Za-z\x80-\xff])")
 
 
 def _chunks(file: Path) -> Iterator[bytes]:
@@ -31,11 +34,33 @@ def _sample(file: Path) -> bytes:
     return sample
 
 
-def as_utf8(file: Path, encoding: str | None, folder: Path) -> tuple[Path, str]:
-    """The file as UTF-8 with no byte-order mark, and the encoding that it had."""
-    encoding = encoding or chardet.detect(_sample(file), include_encodings=_ENCODINGS)["encoding"]
-    if not encoding:
+def _guessed(file: Path, remembered: str | None) -> str:
+    """The file's encoding: Unicode if it is that, else the one named for earlier files, else the likeliest."""
+    sample = _sample(file)
+    guess = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
+    if guess and guess.lower().startswith(("ascii", "utf")):
+        return guess
+    as_unicode = sample.decode(errors="replace")
+    if len(_BEYOND_ASCII.findall(as_unicode)) > 3 * as_unicode.count("\ufffd") > 0:
+        raise ScoringError(
+            "It is UTF-8 text with some damaged or foreign bytes. Export it again, or name its --encoding."
+        )
+    if remembered:
+        return remembered
+    if not guess:
         raise ScoringError("It is not text, nor a workbook, a Parquet file or an archive of those.")
+    # Any bytes pass for cp1252, but Western words are not made wholly of accented letters.
+    if (
+        codecs.lookup(guess).name == "cp1252"
+        and len(_FOREIGN_WORD.findall(sample)) > len(_NOT_ASCII.findall(sample)) / 2
+    ):
+        raise ScoringError("Its encoding is unclear. Name it once with --encoding, such as gbk, cp932 or cp1251.")
+    return guess
+
+
+def as_utf8(file: Path, encoding: str | None, folder: Path, remembered: str | None = None) -> tuple[Path, str]:
+    """The file as UTF-8 with no byte-order mark, and the encoding that it had."""
+    encoding = encoding or _guessed(file, remembered)
     try:
         "".encode(encoding)
     except LookupError:

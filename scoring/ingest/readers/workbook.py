@@ -2,41 +2,65 @@
 
 import re
 import zipfile
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineSheet,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from scoring.base.errors import ScoringError, listed, unknown
 from scoring.ingest import headers, layout, limits
 from scoring.ingest.sheet import Reading, Sheet, columns_of, text_of, write_cells
 
+Row = tuple[int, list[str]]
+# The first and last cell, each as its row and column from 0.
+Range = tuple[tuple[int, int], tuple[int, int]]
 _CELL_ADDRESS = re.compile(rb"""c [^>]*?\br=["']([A-Z]+)(\d+)["']""")
-
-
-def is_workbook(archive: zipfile.ZipFile) -> bool:
-    return any(name.startswith("xl/workbook.") or name == "content.xml" for name in archive.namelist())
 
 
 def read_workbook(file: Path, reading: Reading) -> Sheet:
     workbook = open_workbook(file)
-    name = _choose_sheet(workbook, reading)
-    rows = sheet_rows(workbook, name)
+    named = _named_sheet(workbook, reading)
+    name = named or _only_table(workbook, reading)
+    cells = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    rows = _rows(cells)
     sample = list(islice(rows, layout.SAMPLE_ROWS))
-    found = layout.find_layout([cells for _, cells in sample], reading.vocabulary)
+    found = layout.find_layout([row for _, row in sample], reading.vocabulary)
     width = len(found.header)
     limits.check_columns(width)
-    data = chain(sample[found.rows_before :], rows)
+    data = _unmerged(chain(sample[found.rows_before :], rows), _merged_ranges(cells))
     batches = iter(lambda: list(islice(data, 20_000)), [])
     write_cells(reading.cells_file, width, (columns_of(batch, width) for batch in batches))
     sheet = Sheet(
         reading.database, reading.cells_file, found.header, found.has_header, f"sheet '{name}'", captions=found.titles
     )
+    sheet.facts |= {"sheet": named, "sheet_names": workbook.sheet_names} if named else {}
     layout.remove_margins(sheet, found.header, [])
     return sheet
+
+
+def _unmerged(rows: Iterable[Row], ranges: Iterable[Range]) -> Iterator[Row]:
+    """The rows, with a cell that is merged over several of them repeated in each."""
+    starting = defaultdict(list)
+    for (top, column), (bottom, _) in ranges:
+        starting[top + 1].append((column, bottom + 1))
+    held: dict[int, tuple[str, int]] = {}
+    for line, cells in rows:
+        for column, (value, last_line) in held.items():
+            cells[column] = value if line <= last_line else cells[column]
+        held |= {column: (cells[column], last) for column, last in starting.get(line, ()) if 0 <= column < len(cells)}
+        yield line, cells
 
 
 def open_workbook(file: Path) -> CalamineWorkbook:
@@ -49,15 +73,23 @@ def open_workbook(file: Path) -> CalamineWorkbook:
         raise ScoringError(f"It cannot be read as a workbook ({error}). Save it again, with no password.") from None
 
 
-def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[tuple[int, list[str]]]:
+def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
     """Each row of the sheet, as its line number and its cells as text."""
-    try:
-        sheet = workbook.get_sheet_by_name(name, load_merged_cells=False)
-    except CalamineError as error:
-        raise ScoringError(f"Its sheet '{name}' cannot be read ({error}). Save it again.") from None
+    return _rows(workbook.get_sheet_by_name(name, load_merged_cells=False))
+
+
+def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is not None:
         for line, row in enumerate(sheet.iter_rows(), 1):
             yield line, [text_of(value) or "" for value in row]
+
+
+def _merged_ranges(sheet: CalamineSheet) -> list[Range]:
+    """The merged cells, with columns counted from the first that is used, as in the rows."""
+    first = (sheet.start or (0, 0))[1]
+    with suppress(MergedCellsNotSupported):
+        return [((top, left - first), end) for (top, left), end in sheet.merged_cell_ranges]
+    return []
 
 
 def _check_size(file: Path) -> None:
@@ -68,6 +100,9 @@ def _check_size(file: Path) -> None:
     with zipfile.ZipFile(file) as archive:
         if sum(member.file_size for member in archive.infolist()) > limits.WORKBOOK_BYTES:
             raise ScoringError(f"It unpacks to over the limit of {limits.WORKBOOK_BYTES // 2**20} MB. Save it as CSV.")
+        # The reader itself ignores checksums.
+        if damaged := archive.testzip():
+            raise zipfile.BadZipFile(f"{damaged} fails its checksum")
         for member in archive.namelist():
             if member.startswith("xl/worksheets/") and member.endswith(".xml"):
                 with archive.open(member) as stream:
@@ -89,11 +124,19 @@ def _grid_size(stream: Any) -> int:
     )
 
 
-def _choose_sheet(workbook: CalamineWorkbook, reading: Reading) -> str:
+def _named_sheet(workbook: CalamineWorkbook, reading: Reading) -> str | None:
+    """The sheet that the user names, or named for earlier such workbooks."""
+    names = workbook.sheet_names
     if wanted := reading.options.sheet:
-        if name := headers.find(wanted, workbook.sheet_names):
+        if name := headers.find(wanted, names):
             return name
-        raise unknown("sheet", wanted, workbook.sheet_names)
+        raise unknown("sheet", wanted, names)
+    # A workbook that has gained a sheet, such as another month's, may want that one.
+    earlier = {facts["sheet"] for facts in reading.earlier if set(names) <= set(facts.get("sheet_names", ()))}
+    return earlier.pop() if len(earlier) == 1 and earlier <= set(names) else None
+
+
+def _only_table(workbook: CalamineWorkbook, reading: Reading) -> str:
     names = [
         sheet.name
         for sheet in workbook.sheets_metadata

@@ -1,6 +1,7 @@
 """Customer snapshots: an extract of one date, or a panel of several."""
 
 import re
+from collections.abc import Sequence
 
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
@@ -127,6 +128,7 @@ class Customers(Source):
             f"select distinct load_id from {raw} semi join {own} using (customer_id, snapshot_date) where "
             f"{is_in('load_id', alike)}"
         )
+        _refuse_unread_date(staged, [load for load in peers if load.load_id in (overlaps or ())])
         if staged.is_replacement or not (lacking or lacks_label):
             return Stored(facts={"overlaps": overlaps})
         others = f"(from {raw} where {is_in('load_id', [load.load_id for load in peers])})"
@@ -219,6 +221,18 @@ def _leaving_date(staged: StagedLoad) -> leaving_dates.LeavingDate:
     staged.learnt["label_is_date"] = True
     staged.notes.append(f"A customer has left if '{column}' is a date up to the snapshot's.")
     return leaving
+
+
+def _refuse_unread_date(staged: StagedLoad, overridden: Sequence[Load]) -> None:
+    """Refuse an inbox file that would override another only because the digits in its name were not read as a date."""
+    if not staged.file_date or staged.file_date.is_named or {"date", "month"} & staged.roles.keys():
+        return
+    digits = re.findall(r"\d+", staged.file_name)
+    if other := next((load for load in overridden if digits and re.findall(r"\d+", load.file_name) != digits), None):
+        raise ScoringError(
+            f"Its name has no date, and it would override {other.file_name}, which arrived on the same day. "
+            "Put its date in its name, as in export-2025-04-28.csv."
+        )
 
 
 def _refuse_strangers(staged: StagedLoad, own: Relation, others: Relation, is_other_table: bool) -> None:

@@ -5,8 +5,8 @@ from datetime import date
 
 from scoring.base.calendar import DAY, start_of
 from scoring.base.errors import ScoringError, listed, unknown
-from scoring.base.sqltext import Relation, is_in, literal, names, same_key, select_list
-from scoring.ingest import headers
+from scoring.base.sqltext import Relation, is_in, literal, name, names, same_key, select_list
+from scoring.ingest import dates, headers
 from scoring.ingest.spellings import is_blank
 from scoring.sources import later_dates
 from scoring.sources.roles import ITEM_ID, Role, require
@@ -110,7 +110,7 @@ class Events(Source):
         return coverage
 
     def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
-        warehouse, repeated = staged.warehouse, 0
+        warehouse, repeated, corrected = staged.warehouse, 0, None
         order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
         refuse_shifted_copies(staged, rows, self._each_once(warehouse, staged.loads), coverage)
         if held := self._held_copies(staged, rows, coverage):
@@ -118,7 +118,7 @@ class Events(Source):
             compared = warehouse.temp_table(
                 "compared events",
                 f"""select new.*, row_number() over (partition by {", ".join(f"new.{column}" for column in self.key)})
-                    <= coalesce(held.copies, 0) as " is held"
+                    <= coalesce(held." copies", 0) as " is held"
                 from ({rows}) as new left join {held} as held on {same_key(self.key, "new", "held")}""",
             )
             for table, test in zip(self.tables, ('not " is held"', '" is held"'), strict=True):
@@ -126,22 +126,45 @@ class Events(Source):
                     f'insert into {table} by name select * exclude (" is held") from {compared} where {test}{order}'
                 )
             repeated = warehouse.count(f'{compared} where " is held"')
+            corrected = self._corrected_days(staged, compared, held)
         else:
             warehouse.execute(f"insert into raw.events by name {rows}{order}")
         stored = f"(from raw.events where load_id = {staged.load_id})"
         facts: dict[str, object] = {**later_dates.find(staged, stored, "event_at"), "overlaps": []}
         if repeated:
             facts["new_from"] = str(warehouse.value(f"select min(event_at)::date from {stored}") or date.max)
+        if corrected:
+            first, last = corrected
+            staged.notes.append(f"It corrects events from {first} to {last}.")
+            facts |= {
+                "corrects": [str(first), str(last)],
+                "new_from": min(str(first), str(facts["new_from"])),
+                "overlaps": ids(staged.loads.touching(self.name, first, last)),
+            }
         return Stored(repeated, facts)
 
+    def _corrected_days(self, staged: StagedLoad, new: Relation, held: Relation) -> tuple[date, date] | None:
+        """The first and last day on which the file repeats an event with another category or other own values."""
+        differs = " or ".join(
+            f"(new.{column} is not null and not coalesce(list_contains(held.{column}, new.{column}), false))"
+            for column in _details(staged)
+        )
+        pairs = f"{new} as new join {held} as held on {same_key(self.key, 'new', 'held')}"
+        ((first, last),) = staged.warehouse.rows(
+            f"select min(new.event_at)::date, max(new.event_at)::date from {pairs} where {differs}"
+        )
+        return (first, last) if first else None
+
     def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Relation | None:
-        """A table that counts the stored `copies` of this file's events; None if there are none."""
+        """A table that counts the stored copies of this file's events and lists their details; None if there are none."""
         warehouse, key = staged.warehouse, names(self.key)
         if not staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY):
             return None
+        details = ", ".join(f"list({column}) as {column}" for column in _details(staged))
         held = warehouse.temp_table(
             "held events",
-            f"""select {key}, count(*) as copies
+            f"""select {key}, count(*) as " copies",
+                {details}
             from ({self._each_once(warehouse, staged.loads)}) semi join ({rows}) using ({key})
             where event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}
             group by all""",
@@ -151,15 +174,21 @@ class Events(Source):
     def _each_once(self, warehouse: Warehouse, loads: Loads) -> str:
         """A query for every active event, as stored."""
         is_active, key = is_in("load_id", ids(loads.active(self.name))), names(self.key)
+        correcting = [load for load in loads.active(self.name) if "corrects" in load.mapping]
         # An event that a withdrawn load brought first is still held by any later load that repeated it.
-        spans = " or ".join(
-            f"(event_at >= {literal(load.data_from - DAY)} and event_at < {literal(load.data_through + 2 * DAY)})"
+        contested = [
+            (load.data_from, load.data_through)
             for load in loads.of(self.name)
             if load.is_withdrawn
             and any(
                 later.load_id > load.load_id for later in loads.touching(self.name, load.data_from, load.data_through)
             )
+        ]
+        spans = " or ".join(
+            f"(event_at >= {literal(first - DAY)} and event_at < {literal(last + 2 * DAY)})"
+            for first, last in (*contested, *(map(date.fromisoformat, load.mapping["corrects"]) for load in correcting))
         )
+        newest_correction_first = f"case when {is_in('load_id', ids(correcting))} then -load_id else load_id end"
         plain = f"select * from {self.raw(warehouse)} where {is_active}"
         if not spans:
             return plain
@@ -171,7 +200,7 @@ class Events(Source):
                 from ({plain} union all by name from {self.raw(warehouse, _REPEATS)} where {is_active})
                 where {spans}
             )
-            qualify rank() over (partition by {key} order by " copies" desc, load_id) = 1"""
+            qualify rank() over (partition by {key} order by " copies" desc, {newest_correction_first}) = 1"""
 
     def loads_at(self, point: PointInTime) -> list[Load]:
         return point.loads.touching(self.name, date.min, point.as_of - DAY)
@@ -188,19 +217,36 @@ class Events(Source):
 SOURCE = Events()
 
 
+def _details(staged: StagedLoad) -> list[str]:
+    """The columns, quoted, that say more about an event than which one it is."""
+    return [name(column) for column in ("category_id", *staged.own_types)]
+
+
 def _time(staged: StagedLoad) -> str:
     """The time column; where it has only a time of day, joined to the date column."""
     sheet, column = staged.sheet, staged.roles["time"]
     cell = sheet.cell(column)
     first = staged.warehouse.value(
-        f"select regexp_full_match({cell}, '[0-9]+:[0-9:.]+') from {staged.sheet.cells} where {cell} is not null "
-        f"limit 1"
+        f"select regexp_full_match({cell}, '[0-9]+:[0-9:.]+') from {sheet.cells} where {cell} is not null limit 1"
     )
+    zone = _zone(staged)
     days = [other for other in _TIME.matches(sheet.header) if other != column]
     if first and days:
         staged.roles["day"] = days[0]
-        return f"({staged.values.moment(days[0], 'date')} + try_cast({cell} as time))::timestamptz"
-    return staged.values.moment(column)
+        local = f"{staged.values.moment(days[0], 'date')} + try_cast({cell} as time)"
+        zone = dates.zone_in_name(column) or dates.zone_in_name(days[0]) or zone
+        return f"timezone({literal(zone)}, {local})" if zone else f"({local})::timestamptz"
+    return staged.values.moment(column, zone=zone)
+
+
+def _zone(staged: StagedLoad) -> str | None:
+    """The zone in which such files' times were read before, if the workspace has since changed its own."""
+    own = staged.warehouse.workspace.settings.timezone
+    staged.learnt["zone"] = zone = staged.remembered.get("zone", own)
+    if zone == own:
+        return None
+    staged.notes.append(f"Times with no zone are read in {zone}, as in earlier files. To change that, unload those.")
+    return str(zone)
 
 
 def _key(spelling: str) -> str:

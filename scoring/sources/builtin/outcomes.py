@@ -104,6 +104,13 @@ class Outcomes(Source):
             )
         return Coverage(first, through)
 
+    def coverage_when_empty(self, staged: StagedLoad) -> Coverage | None:
+        if not staged.sheet.has_header or not staged.roles.get("id"):
+            return None
+        day = staged.options.date or staged.default_date
+        staged.notes.append(f"It has only a header, so nobody left up to {day}.")
+        return Coverage(day, day)
+
     def loads_at(self, point: PointInTime) -> list[Load]:
         labelled = [load for load in CUSTOMERS.loads_at(point) if load.label_means]
         return [*point.loads.touching(self.name, date.min, point.as_of), *labelled]
