@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
@@ -25,8 +26,13 @@ def is_aligned(lines: Sequence[str], separator: str) -> bool:
 
 def as_tab_separated(file: Path, target: Path) -> Path:
     """A copy of the file with tabs between its columns, line for line."""
-    is_even = len({len(line.split()) for line in _lines(file) if line}) == 1
-    cuts = [] if is_even else _column_starts(file)
+    widths = Counter(len(line.split()) for line in _lines(file) if line)
+    ((width, count),) = widths.most_common(1)
+    cuts = _column_starts(file) if len(widths) > 1 else []
+    # A few lines out of line close the gaps. Parted at spaces, they alone are set aside.
+    is_even = not cuts or (
+        count >= 0.9 * widths.total() and len(cuts) < width == len(next(filter(None, _lines(file))).split())
+    )
     with target.open("w", encoding="utf-8", newline="") as stream:
         csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(
             line.split() if is_even or not line else [line[start:end].strip() for start, end in pairwise([*cuts, None])]

@@ -156,7 +156,7 @@ class Events(Source):
         return (first, last) if first else None
 
     def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Relation | None:
-        """A table that counts the stored copies of this file's events and lists their details; None if there are none."""
+        """A table of the count and the details of the stored copies of this file's events, if there are any."""
         warehouse, key = staged.warehouse, names(self.key)
         if not staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY):
             return None
