@@ -156,8 +156,7 @@ class Mortality(JobKind[MortalitySettings]):
         ]
         observed = context.warehouse.table(
             f"select year, rate, deaths, exposure from {found.rows} where {is_row(row, _SERIES)} and year >= "
-            f"{panel.years[0]} "
-            "order by year"
+            f"{panel.years[0]} order by year"
         )
         return [
             observed.titled("Inputs: the observed rates"),

@@ -29,8 +29,7 @@ def value_counts(staged: StagedLoad, column: str) -> Counter[str]:
         dict(
             staged.warehouse.rows(
                 f"select {spellings.word('text')}, sum(row_count) from ({counts}) where not "
-                f"{spellings.is_blank('text')} "
-                f"group by 1 order by 1 limit {_MOST_VALUES + 1}"
+                f"{spellings.is_blank('text')} group by 1 order by 1 limit {_MOST_VALUES + 1}"
             )
         )
     )

@@ -128,8 +128,8 @@ def _fit(staged: StagedLoad, layout: TableLayout) -> None:
         if role in staged.options.columns and bool(roles[role]) != layout.has(role):
             raise ScoringError(
                 f"The table {staged.kind} has {'a' if layout.has(role) else 'no'} {role} column, and so must each "
-                f"of its "
-                f"loads. To change that, unload {listed(load.load_id for load in staged.loads.active(staged.kind))} "
+                f"of its loads. To change that, unload "
+                f"{listed(load.load_id for load in staged.loads.active(staged.kind))} "
                 f"first."
             )
         if not layout.has(role):
