@@ -1,7 +1,7 @@
 """The errors that a user can act on, and the wording they share."""
 
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Iterable
 from difflib import get_close_matches
 
 
@@ -62,16 +62,6 @@ def is_out_of_room(error: BaseException) -> bool:
     error = getattr(error, "orig", None) or error
     is_full = is_machine_fault(error) and re.search("No space left|quota exceeded|File too large", str(error))
     return bool(is_full) or isinstance(error, duckdb.OutOfMemoryException | duckdb.FatalException)
-
-
-def without_values(message: str, names: Collection[str]) -> str:
-    """A message's first line with each quoted text blanked but for these names, so that it shows no one's data."""
-    first = message.partition("\n")[0]
-    return re.sub(
-        r"""(?<!\w)(['"])(.*?)\1(?!\w)""",
-        lambda match: match[0] if match[2] in names else f"{match[1]}…{match[1]}",
-        first,
-    )
 
 
 def describe(error: BaseException) -> str:

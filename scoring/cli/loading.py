@@ -12,7 +12,7 @@ from scoring.cli.output import print_table, say
 from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from scoring.loading.loading import Loaded
+    from scoring.loading.recording import Loaded
 
 
 @click.command(epilog=example("init ws --timezone Asia/Shanghai"))

@@ -11,6 +11,7 @@ from scoring.base.errors import ScoringError
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import dates, spellings
 from scoring.ingest.moments import DateStyle, moments_query
+from scoring.ingest.named_zones import zone_in_name
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.sheet import Sheet
 from scoring.ingest.spellings import matches
@@ -92,11 +93,11 @@ class Values:
     def identifier(self, name: str) -> str:
         """SQL for the column as ids, exactly as written.
 
-        The exception is a '.0' on every id, which a data frame added and which is removed.
+        The exception is zeros after a point on every id, which a data frame or a warehouse added.
         """
         cell = self._sheet.cell(name)
-        has_points = self._all_match(cell, r"\d+\.0|NaN")
-        return spellings.text_value(f"replace({cell}, '.0', '')" if has_points else cell)
+        has_points = self._all_match(cell, r"\d+\.0+|NaN")
+        return spellings.text_value(f"split_part({cell}, '.', 1)" if has_points else cell)
 
     def number(self, name: str, *, scales_percent: bool = True) -> str:
         """SQL for the column as numbers, null where a value is not one."""
@@ -123,7 +124,7 @@ class Values:
 
         A time with no zone is in the one that the column's name gives, else in `zone`, else in the workspace's.
         """
-        cell, numbers, zone = self._sheet.cell(name), self._number_reading(name), dates.zone_in_name(name) or zone
+        cell, numbers, zone = self._sheet.cell(name), self._number_reading(name), zone_in_name(name) or zone
         if as_type == "timestamptz":
             # Logs can have as many distinct times as rows, so the two usual forms are read in place.
             if numbers == "unix" and self._all_match(cell, r"-?\d+(\.\d+)?"):

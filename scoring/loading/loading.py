@@ -2,25 +2,25 @@
 
 import hashlib
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
-from typing import Any
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError, listed, without_values
+from scoring.base.errors import ScoringError, listed
 from scoring.base.progress import working
 from scoring.base.sqltext import name as quoted
 from scoring.base.sqltext import select_list
-from scoring.base.table import Table
-from scoring.ingest import headers
 from scoring.ingest.file_dates import FileDate
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.readers import archives, databases, files
+from scoring.ingest.readers import archives, databases
 from scoring.ingest.sheet import Reading, Sheet
 from scoring.loading import feedback, screening
+from scoring.loading.reading import reading_of, sheets
+from scoring.loading.recording import Loaded, record, record_empty
+from scoring.loading.refusal import Refusal
 from scoring.publishing import session
 from scoring.sources import catalog, own_columns
 from scoring.sources.own_columns import OwnColumn
@@ -29,36 +29,10 @@ from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store import tables
 from scoring.store.loads import Load, Loads
 from scoring.store.loads import own_columns as column_types
-from scoring.store.warehouse import Warehouse, user_name
+from scoring.store.warehouse import Warehouse
 from scoring.workspace.paths import Workspace
 
 _FORMAT_OPTIONS = ("columns", "encoding", "sheet", "decimal", "date_order", "year", "text_columns", "dry_run")
-
-
-class Refusal(ScoringError):
-    """A load that was refused. Its `record` quotes no values, and so may be stored or sent."""
-
-    def __init__(self, name: str, cause: str, header: Sequence[str]) -> None:
-        opening = f"{name} was refused, and nothing was stored."
-        super().__init__(f"{opening} {cause}")
-        self.record = f"{opening} {without_values(cause, header)}"
-
-
-@dataclass(frozen=True)
-class Loaded:
-    """What one file or query gave."""
-
-    name: str
-    load_id: int
-    # False when an active load already holds the same data.
-    is_new: bool
-    row_count: int = 0
-    rejected_count: int = 0
-    roles: dict[str, str] = field(default_factory=dict)
-    types: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
-    preview: Table | None = None
-    erased_ids: list[str] = field(default_factory=list)
 
 
 def load(workspace: Workspace, kind: str, *paths: str | Path, options: LoadOptions | None = None) -> list[Loaded]:
@@ -95,45 +69,9 @@ def load_files(
     loaded = []
     with warehouse.transaction(commit=not options.dry_run):
         for path in paths:
-            with loader.refusing(storable(path.name)), loader.reading() as reading:
-                loaded += [loader.add(*each) for each in _sheets(path.resolve(), reading)]
+            with loader.refusing(archives.storable(path.name)), loader.reading() as reading:
+                loaded += [loader.add(*each) for each in sheets(path.resolve(), reading)]
     return loaded
-
-
-def _sheets(path: Path, reading: Reading) -> Iterator[tuple[str, str, Sheet]]:
-    """Each table of a file or folder: its name, a hash of its content, and its cells."""
-    has_rows = False
-    with files.blaming_the_file():
-        for part in archives.unpacked(path, reading.folder):
-            with part.file.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256")
-            sheet = files.read_part(part, reading)
-            digest.update(f"{sheet.facts.get('sheet', '')}{part.columns or ''}".encode())
-            # Spark writes a part for each task, also one that had no rows.
-            if part.name == path.name or not sheet.is_empty:
-                has_rows = True
-                yield storable(part.name), digest.hexdigest(), sheet
-    if not has_rows:
-        raise ScoringError("It has no rows of data.")
-
-
-def storable(name: str) -> str:
-    """A file's name as valid text."""
-    return name.encode(errors="replace").decode()
-
-
-def reading_of(warehouse: Warehouse, source: Source, folder: Path, options: LoadOptions) -> Reading:
-    """What the readers need for a file of this source, with what its earlier loads have settled."""
-    loads = Loads.current(warehouse)
-    known = _vocabulary(source, loads, options.columns.values())
-    return Reading(warehouse, folder, options, known, [load.mapping for load in loads.active(source.name)])
-
-
-def _vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> headers.Vocabulary:
-    """The column names by which a header of this source is told from the rows around it."""
-    usual = (name for role in source.roles.values() for name in role.usual_names.split())
-    earlier = (name for load in loads.active(source.name) for name in (*load.mapping["roles"].values(), *load.columns))
-    return headers.Vocabulary([*usual, *earlier, *given], counts_years=source.may_have_years_as_columns)
 
 
 class _Loader:
@@ -148,7 +86,12 @@ class _Loader:
                 )
         self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
-        self._header: Sequence[str] = ()
+        self._known_columns = [
+            name
+            for load in Loads.current(warehouse).of(source.name)
+            for name in (*load.mapping["roles"].values(), *load.columns)
+            if name
+        ]
 
     @contextmanager
     def refusing(self, name: str) -> Iterator[None]:
@@ -156,7 +99,7 @@ class _Loader:
             with working(f"Loading {name}"):
                 yield
         except ScoringError as error:
-            raise Refusal(name, str(error), self._header) from None
+            raise Refusal(name, str(error), self._known_columns) from None
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -167,7 +110,6 @@ class _Loader:
         warehouse, loads = self._warehouse, Loads.current(self._warehouse)
         # An own table is declared by its loads, of which the last file was one.
         source = catalog.sources(loads).get(self._source.name, self._source)
-        self._header = sheet.header
         load_id = warehouse.next_id(tables.loads)
         for table in source.tables:
             warehouse.create_table(table, source.columns)
@@ -185,7 +127,7 @@ class _Loader:
             lookalikes,
         )
         if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
-            return _add_empty(staged, source, file_hash)
+            return record_empty(staged, source, file_hash)
         staged.notes.append(f"Read as {sheet.description}.")
         rules = source.read(staged)
         own, mentioned = screening.without_erased(staged, source, own_columns.read_all(staged, source, rules))
@@ -213,7 +155,7 @@ class _Loader:
             "skipped_count": sum(screened.skipped.values()),
             "repeated_count": stored.repeated_count,
         }
-        _record(
+        record(
             staged, coverage, {**mapping, **stored.facts}, file_hash=file_hash, given_date=rules.given_date, **counts
         )
         notes = [
@@ -265,42 +207,6 @@ class _Loader:
                 f"Run `scoring unload {same[-1].load_id}`, then load it again."
             )
         return same[-1]
-
-
-def _record(staged: StagedLoad, coverage: Coverage, mapping: dict[str, Any], **values: Any) -> None:
-    staged.warehouse.add(
-        tables.loads,
-        kind=staged.kind,
-        file_name=staged.file_name,
-        header_hash=staged.header_hash,
-        mapping=mapping | staged.sheet.facts,
-        data_from=coverage.first,
-        data_through=coverage.last,
-        dates=[str(day) for day in coverage.dates],
-        label_means=coverage.label_means,
-        is_replacement=staged.is_replacement,
-        loaded_at=calendar.now(),
-        loaded_by=user_name(),
-        **values,
-    )
-
-
-def _add_empty(staged: StagedLoad, source: Source, file_hash: str) -> Loaded:
-    """The load of a file with only a header, where that says that nothing happened. Otherwise it is refused."""
-    first_bad = staged.warehouse.value(
-        f"select min(' Line ' || line || ' has ' || reason || '.') from {staged.sheet.aside}"
-    )
-    coverage = None if first_bad else source.coverage_when_empty(staged)
-    if not coverage:
-        raise ScoringError(f"It has no rows of data.{first_bad or ''}")
-    for load in staged.loads.touching(staged.kind, coverage.last, coverage.last):
-        if load.file_hash == file_hash:
-            return Loaded(staged.file_name, load.load_id, is_new=False)
-    # It stands in for the last file, so that the next is read as that one was.
-    mapping = {"roles": {}, "columns": {}, **staged.remembered, "read_as": staged.sheet.description, "overlaps": []}
-    counts = dict.fromkeys(("row_count", "rejected_count", "skipped_count", "repeated_count"), 0)
-    _record(staged, coverage, mapping, file_hash=file_hash, given_date=coverage.last, **counts)
-    return Loaded(staged.file_name, staged.load_id, is_new=True, notes=staged.notes)
 
 
 def _store(staged: StagedLoad, source: Source, rows: str, own: Sequence[OwnColumn], coverage: Coverage) -> Stored:

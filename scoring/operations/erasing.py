@@ -165,7 +165,7 @@ def _remove(warehouse: Warehouse, people: People) -> None:
             warehouse.execute(
                 "delete from raw.set_aside where regexp_matches(content, ?) "
                 "and load_id in (select load_id from audit.loads where kind = ?)",
-                [erased.mention_pattern(ids), source.name],
+                [erased.field_pattern(ids), source.name],
             )
     if ids := _distinctive(people):
         blank_mentions(warehouse, ids)

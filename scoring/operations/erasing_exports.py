@@ -35,14 +35,18 @@ def files_with(warehouse: Warehouse, people: Mapping[str, Sequence[str]]) -> lis
         with suppress(OSError):
             if file.is_file() and file.stat().st_size and not any(map(file.is_relative_to, rebuilt)):
                 # The archived tables have just been read.
-                is_table = file.suffix.lower() in _TABLES and not any(map(file.is_relative_to, archived))
+                is_table = any(suffix.lower() in _TABLES for suffix in file.suffixes) and not any(
+                    map(file.is_relative_to, archived)
+                )
                 if _has_bytes(file, ids) or (is_table and _has_row(warehouse, file, people, ids)):
                     found.append(file)
     return found
 
 
 def _has_bytes(file: Path, ids: Sequence[str]) -> bool:
-    pattern = re.compile(b"|".join(rb"(?<![0-9A-Za-z])" + re.escape(id_.encode()) + rb"(?![0-9A-Za-z])" for id_ in ids))
+    pattern = re.compile(
+        b"|".join(rb"(?<![0-9A-Za-z])(?<![a-z][.])" + re.escape(id_.encode()) + rb"(?![0-9A-Za-z])" for id_ in ids)
+    )
     with file.open("rb") as stream, mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ) as content:
         return any(content.find(id_.encode()) >= 0 for id_ in ids) and bool(pattern.search(content))
 

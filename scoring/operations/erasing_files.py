@@ -21,7 +21,8 @@ from scoring.ingest import headers
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.readers import archives, files, structured, text, workbook
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet
-from scoring.loading.loading import reading_of
+from scoring.loading.reading import reading_of
+from scoring.sources.customer_ids import loose
 from scoring.sources.source import Source
 from scoring.store import erased
 from scoring.store.files import free_name, move_into_place
@@ -34,6 +35,8 @@ Cleaned = list[tuple[str, Path]]
 
 def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[str]) -> bool:
     """Whether the file had any of these people, and was rewritten without them. If this raises, it is untouched."""
+    if not file.stat().st_size:
+        return False
     loads, before = Loads.current(warehouse).of(source.name), file.stat()
     # The load of this very file comes first, and then the newest.
     loads = sorted(loads, key=lambda load: (load.file_name.partition("/")[0] != file.name, -load.load_id))
@@ -79,9 +82,12 @@ class _Scrubber:
         next(archives.unpacked(file, self.reading.folder))
         with zipfile.ZipFile(file) as archive, zipfile.ZipFile(target, "w") as copy:
             for member in archive.infolist():
+                if self._is_their_folder(member.filename):
+                    has_changed = True
+                    continue
                 with archive.open(member) as packed, (unpacked := self.reading.folder / "member").open("wb") as stream:
                     shutil.copyfileobj(packed, stream)
-                cleaned = self.single(unpacked) if member.file_size and archives.is_table(member.filename) else []
+                cleaned = self.single(unpacked) if self._may_have_them(member.filename, unpacked) else []
                 has_changed |= bool(cleaned)
                 for suffix, path in cleaned or [("", unpacked)]:
                     info = zipfile.ZipInfo(member.filename + suffix, member.date_time)
@@ -91,8 +97,22 @@ class _Scrubber:
                         shutil.copyfileobj(content, written)
         return [("", target)] if has_changed else []
 
+    def _is_their_folder(self, member: str) -> bool:
+        """Whether the member lies in a folder such as `user_id=7/`."""
+        columns = archives.folder_columns(member)
+        named = [load.mapping["roles"].get(self.source.person_role) for load in self.loads]
+        usual = self.source.roles[self.source.person_role or ""].matches(list(columns))
+        return any(value in self.ids for column, value in columns.items() if column in (*named, *usual))
+
+    def _may_have_them(self, member: str, unpacked: Path) -> bool:
+        if archives.is_table(member):
+            return unpacked.stat().st_size > 0
+        return bool(self._mention and re.search(self._mention.encode(), unpacked.read_bytes()))
+
     def single(self, file: Path) -> Cleaned:
         (part,) = archives.unpacked(file, self.reading.folder)
+        if not part.file.stat().st_size:
+            return []
         clean = {"parquet": self._parquet, "workbook": self._workbook, "text": self._text}[files.format_of(part.file)]
         cleaned = clean(part)
         if part.file == file or not cleaned or cleaned[0][0]:
@@ -169,7 +189,7 @@ class _Scrubber:
         return [
             (
                 f".{number}.csv" if len(lines) > 1 else ".csv",
-                self._as_csv(list(workbook.sheet_rows(book, name)), own or set()),
+                self._as_csv(list(workbook.unmerged_rows(book, name)), own or set()),
             )
             for number, (name, own) in enumerate(lines.items(), 1)
         ]
@@ -193,7 +213,7 @@ class _Scrubber:
         spellings = [spelling for id_ in self.ids for spelling in (id_, f"{id_}.0")]
         is_mentioned = f"regexp_matches({sheet.row_text}, {literal(self._mention)})" if self._mention else "false"
         if column:
-            is_theirs = is_in(sheet.cell(column), spellings)
+            is_theirs = self._is_their_id(sheet.cell(column))
             is_theirs += f" or regexp_matches({sheet.cell(column)}, {literal(self._mention)})" if self._mention else ""
         elif self.loads and not any(load.mapping["roles"].get(self.source.person_role) for load in self.loads):
             # Rows about no one, such as products, stay.
@@ -205,9 +225,25 @@ class _Scrubber:
                 raise ScoringError("It is not clear which column names a person.")
         lines = database.column(
             f"select line from {sheet.cells} where {is_theirs} union select line from {sheet.aside} "
-            f"where treatment = '{BAD_ROW}' and regexp_matches(content, {literal(erased.mention_pattern(spellings))})"
+            f"where treatment = '{BAD_ROW}' and regexp_matches(content, {literal(erased.field_pattern(spellings))})"
         )
-        return set(lines) if lines or database.count(f"{sheet.cells} where {is_mentioned}") else None
+        is_named = self._mention and (
+            database.count(f"{sheet.cells} where {is_mentioned}")
+            or database.count(f"{sheet.aside} where regexp_matches(content, {literal(self._mention)})")
+        )
+        return set(lines) if lines or is_named else None
+
+    def _is_their_id(self, cell: str) -> str:
+        """SQL for whether a cell is one of the ids, also as a load would mend it, unless that is someone else's id."""
+        written = rf"regexp_replace({cell}, '^(\d+)\.0+$', '\1')"
+        is_exact = f"{is_in(cell, self.ids)} or {is_in(written, self.ids)}"
+        if not self.source.mends_ids or "raw.customers" not in self.reading.database.tables_in("raw"):
+            return is_exact
+        theirs = f"select {loose('id')} from (select unnest({literal(list(self.ids))}) as id)"
+        return (
+            f"{is_exact} or ({loose(written)} in ({theirs}) and {written} not in (select customer_id from "
+            f"raw.customers))"
+        )
 
     def _id_column(self, sheet: Sheet) -> str | None:
         """The column that named the person when this file, or one like it, was loaded; else one with a usual name."""

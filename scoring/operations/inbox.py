@@ -15,7 +15,10 @@ from scoring.base.errors import ScoringError, describe, is_interruption, is_out_
 from scoring.base.progress import log
 from scoring.ingest.file_dates import file_date
 from scoring.ingest.options import LoadOptions
-from scoring.loading.loading import Loaded, Refusal, load_files, storable
+from scoring.ingest.readers.archives import storable
+from scoring.loading.loading import load_files
+from scoring.loading.recording import Loaded
+from scoring.loading.refusal import Refusal
 from scoring.operations.erasing_files import scrub_file
 from scoring.sources import catalog
 from scoring.store.files import free_name

@@ -47,8 +47,7 @@ def training_set(
         raise ScoringError(
             f"There is too little to train on: {what} something seen in the {context.settings.window_days} days "
             f"before, from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, "
-            f"raise "
-            "training_days, or use a coarser grain."
+            "raise training_days, or use a coarser grain."
         )
     chosen = inputs.discover(warehouse, rows, skip=NOT_INPUTS, ages_at=None, person="user_id")
     if not chosen:

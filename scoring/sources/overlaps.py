@@ -36,8 +36,7 @@ def refuse_reused_keys(staged: StagedLoad, layout: TableLayout, new: Relation, h
         raise ScoringError(
             f"{changed:,} of its values of '{staged.roles['key']}' go with another {subjects[0]} in earlier "
             f"loads, so that may be a row number and no key. If so, unload the earlier loads and load them all with "
-            f"--col key=. "
-            "If this file corrects them, add --replace."
+            "--col key=. If this file corrects them, add --replace."
         )
 
 

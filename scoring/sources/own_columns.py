@@ -20,6 +20,7 @@ _STRAY_SHARE = 0.01
 _DATE_NAME = re.compile(r"(?i:(date|timestamp|[_ ](at|on)|日期)$|^(date[_ ]|dob$|sign.?up$|joined$))|[a-z](At|On)$")
 # Words that can also name an amount or a duration, so that only numbers far too large for those are dates.
 _TIME_WORDS = r"time|ts|day|created|updated|modified|start|end|since|until|due|expir\w*|last|seen|login|\w*时间\w*"
+_NO_TIME = r"total|sum|count|duration|by|id"
 _SPREADSHEET_DAYS = (3_000, 80_000)
 _DIGITS_AND_UNIX = ((19_000_101, 20_991_231), (1e8, 5e9), (1e11, 5e12))
 _FORMS = {"number": NUMBER_FORMS, "date": DATE_FORMS, "yes/no": ("yes", "no")}
@@ -155,7 +156,7 @@ def first_type(sheet: Sheet, written: str, profile: Profile) -> str:
 def holds_numbered_dates(sheet: Sheet, written: str, *, is_date_name: bool = False) -> bool:
     """Whether a column named like a date or time holds spreadsheet days, digits such as 20240131, or Unix time."""
     is_date_name = is_date_name or bool(_DATE_NAME.search(written))
-    if not is_date_name and not headers.has_word(written, _TIME_WORDS):
+    if not is_date_name and (not headers.has_word(written, _TIME_WORDS) or headers.has_word(written, _NO_TIME)):
         return False
     number = f"try_cast({sheet.cell(written)} as double)"
     ((low, high),) = sheet.database.rows(

@@ -15,6 +15,7 @@ from scoring.sources.roles import CUSTOMER_ID, ITEM_ID, MONTH, YEAR, Role, requi
 from scoring.sources.source import Source
 from scoring.sources.staging import StagedLoad
 from scoring.store import erased
+from scoring.store.loads import ids
 
 # In a related table, a bare `id` is the row's own.
 _OWN_ID = ("id", "编号")
@@ -128,8 +129,7 @@ def _fit(staged: StagedLoad, layout: TableLayout) -> None:
         if role in staged.options.columns and bool(roles[role]) != layout.has(role):
             raise ScoringError(
                 f"The table {staged.kind} has {'a' if layout.has(role) else 'no'} {role} column, and so must each "
-                f"of its loads. To change that, unload "
-                f"{listed(load.load_id for load in staged.loads.active(staged.kind))} "
+                f"of its loads. To change that, unload {listed(ids(staged.loads.active(staged.kind)))} "
                 f"first."
             )
         if not layout.has(role):

@@ -54,6 +54,8 @@ class Source(ABC):
     # The options of `load` that it takes, besides those about the file's format.
     options: tuple[str, ...] = ()
     keeps_own_columns = False
+    # Whether its ids are matched with the customers' despite lost zeros, case or punctuation.
+    mends_ids = False
     may_have_years_as_columns = False
 
     @property

@@ -46,7 +46,7 @@ class StagedLoad:
     def default_date(self) -> date:
         """The date of rows that have none of their own and were given none."""
         if self.file_date and self.file_date.is_unclear:
-            raise ScoringError("The date in its name could be read in two ways. Write it as in 2025-04-28.")
+            raise ScoringError("The date in its name could be read in two ways. Write it whole, as in 2025-04-28.")
         return self.arrival_date
 
     @property

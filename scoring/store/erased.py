@@ -40,10 +40,18 @@ def condition(database: Database, id_spaces: Sequence[str], expression: str) -> 
 
 def mention_pattern(ids: Sequence[str]) -> str:
     """A regular expression, for Python or DuckDB, that finds any of the ids as a whole field or word."""
+    return rf"(^|{_BOUNDARY})(?:{_alternatives(ids)})($|{_BOUNDARY}|\.(?:\s|$))"
+
+
+def field_pattern(ids: Sequence[str]) -> str:
+    """A regular expression that finds any of the ids as a whole field of a line of CSV or JSON."""
+    return rf"""(^|[,;|":\t]) *(?:{_alternatives(ids)}) *($|[,;|"}}\t])"""
+
+
+def _alternatives(ids: Sequence[str]) -> str:
     spellings = (re.sub(r"([\\.^$|?*+()\[\]{}])", r"\\\1", id_) for id_ in ids)
     # An email address is the same in any case.
-    escaped = "|".join(f"(?i:{text})" if "@" in text else text for text in spellings)
-    return rf"(^|{_BOUNDARY})(?:{escaped})($|{_BOUNDARY}|\.(?:\s|$))"
+    return "|".join(f"(?i:{text})" if "@" in text else text for text in spellings)
 
 
 def without_mentions(text: str, ids: Sequence[str]) -> str:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from scoring.workspace.paths import Workspace
 
-_UNFINISHED = (".part", ".tmp")
+_UNFINISHED = (".part", ".tmp", ".partial", ".filepart", ".crdownload")
+_LITTER = ("thumbs.db", "desktop.ini", "_success")
 _ARCHIVES = ("loaded", "refused")
 
 
@@ -18,6 +19,7 @@ def waiting_files(workspace: Workspace) -> list[Path]:
         if file.is_file()
         and file.parent.name not in _ARCHIVES
         and not file.name.startswith((".", "~$"))
+        and file.name.lower() not in _LITTER
         and file.suffix.lower() not in _UNFINISHED
     ]
 

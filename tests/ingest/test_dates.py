@@ -17,6 +17,8 @@ from scoring.ingest.file_dates import file_date
         ("2024.2.3", "2024-02-03"), ("20240203", "2024-02-03"), ("２０２４年２月３日", "2024-02-03"),
         ("2024-02", "2024-02-29"), ("02/2024", "2024-02-29"), ("Feb 2024", "2024-02-29"), ("2024M02", "2024-02-29"),
         ("202402", "2024-02-29"), ("2024年2月", "2024-02-29"), ("1 Mar 2024", "2024-03-01"),
+        ("3. Januar 2024", "2024-01-03"), ("24年1月3日", "2024-01-03"), ("1/13/2024 24:00", "2024-01-14"),
+        ("20240103 10", "2024-01-03"), ("2024010310", "2024-01-03"), ("1/13/2024 13:30 p.m.", "2024-01-13"),
         ("2024-02-03 23:30 GMT+1", "2024-02-04"), ("2024-02-03 11:30:00.25 pm", "2024-02-03"),
     ],
 )  # fmt: skip
@@ -55,6 +57,7 @@ def test_two_digit_years_stay_in_the_past_only_where_the_column_reaches_far_back
     [
         ("Timestamp (UTC)", "2025-01-01 02:00:00"), ("time_utc", "1/1/2025 2:00 AM"),
         ("Time (GMT-5)", "2024-12-31 21:00"),
+        ("time (America/New_York)", "2024-12-31 21:00"), ("time (CST)", "2025-01-01 10:00"),
         ("Timestamp (UTC)", "2025-01-01T03:00:00+01:00"),
     ],
 )  # fmt: skip
@@ -85,8 +88,32 @@ def test_an_overlap_after_a_change_of_zone_doubles_nothing(ws, events):
         ("x 28Apr2025.csv", "04-28"),
         ("客户2025年4月28日.csv", "04-28"), ("x_05_04_2025.csv", "05-04"), ("x-2025-04-28_0130.csv", "04-28"),
         ("marketing 2025.csv", "05-05"), ("part-00017.csv", "05-05"), ("x_01-02-2025.csv", None),
+        ("c_20250428_202512.csv", "04-28"), ("28th_April_2025", "04-28"), ("top10_2025", "05-05"),
+        ("2025-04-01_to_04-28", None), ("2025_Jan-Mar", None), ("2025年4月1日-4月28日", None),
     ],
 )  # fmt: skip
 def test_the_date_in_a_files_name(name, meant):
     found = file_date(name, modified=date(2025, 5, 5))
     assert (None if found.is_unclear else f"{found.day:%m-%d}") == meant
+
+
+@pytest.mark.parametrize("header", ["time (PST)", "time (UTC+05:30)", "time (UTC+15)"])
+def test_an_unclear_zone_is_refused(ws, header):
+    assert "full name" in refusal(ws, "events", f"user,item,behavior,{header}\nu,i,pv,2025-01-01 10:00\n")
+
+
+def test_text_that_only_resembles_dates_stays_text(ws):
+    texts = [
+        "1.2.3",
+        "17.1.2",
+        "4010-03",
+        "12-3456",
+        "10/1000",
+        "4-4-2",
+        "1 2 3",
+        "MAR1001",
+        "1st 2024",
+        "2024-01-03 10:20:99",
+    ]
+    loaded = ws.load("customers", pd.DataFrame({"id": ["a", "b"], **{f"c{at}": text for at, text in enumerate(texts)}}))
+    assert set(loaded.types.values()) == {"text"}

@@ -141,3 +141,27 @@ def test_a_source_database_is_only_read(ws, tmp_path, query):
     assert source.read_bytes() == before
     harmless = "-- drop\nselect id, \"update\", start, replace('drop;', 'x', 'y') as note from people; -- end"
     assert scoring.load_query(ws.workspace, "customers", url, harmless).row_count == 1
+
+
+def test_aligned_text_with_a_title_a_count_and_names_of_two_words(ws):
+    table = (
+        "Customer ID  first name  city      plan\nC1           Ann         New York\nC2           Bo          "
+        "Rome      gold\n"
+    )
+    ws.load("customers", f"Report for January\n\n{table}\n(2 rows affected)\n")
+    assert ws.rows('select customer_id, "first name", city, plan from raw.customers order by 1') == [
+        ("C1", "Ann", "New York", None),
+        ("C2", "Bo", "Rome", "gold"),
+    ]
+    assert "do not line up" in refusal(ws, "customers", f"A report on all of our customers in January\n{table}")
+
+
+@pytest.mark.parametrize(("word", "encoding"), [("A级", "gbk"), ("男", "cp932"), ("Wrocław", "cp1250")])
+def test_a_few_foreign_words_are_read_rightly_or_refused(ws, word, encoding):
+    content = pd.DataFrame({"id": range(200), "plan": [word, "basic"] * 100}).to_csv(index=False).encode(encoding)
+    try:
+        ws.load("customers", content)
+    except scoring.ScoringError as error:
+        assert "--encoding" in str(error)
+    else:
+        assert word in ws.column("select plan from raw.customers")

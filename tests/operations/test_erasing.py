@@ -204,3 +204,19 @@ def test_errors_of_the_users_sql_quote_no_values_and_old_ones_are_cut(ws, custom
         warehouse.execute("update audit.runs set error = 'It returned 1 row. The first: phone = 555-0199.'")
     scoring.erase(ws.workspace, ["C00007"])
     assert holders(ws, "555-0199") == []
+
+
+def test_mended_ids_and_folders_of_a_person_go_and_other_peoples_bad_rows_stay(ws):
+    ws.load("customers", "customer_id,name\n000000042,Zeb\n000000043,Al\n", date=day(-1))
+    rows = "customer_id,name\n42,Zeb\n43,Al\n44,Eve,friend of 000000042\n"
+    (ws.path / f"inbox/customers/{DAY}.csv").write_text(rows)
+    with zipfile.ZipFile(ws.path / f"inbox/customers/{day(-2)}.zip", "w") as archive:
+        for number, name in ((42, "Zeb"), (43, "Al")):
+            archive.writestr(f"customer_id={number:09}/part-0.csv", f"name,seats\n{name},1\n")
+    ws.night()
+    assert scoring.erase(ws.workspace, ["000000042"]).files_left == []
+    assert holders(ws, "Zeb") == []
+    assert (
+        ws.path / f"inbox/loaded/customers/{DAY}.csv"
+    ).read_text() == "customer_id,name\n43,Al\n44,Eve,friend of erased\n"
+    assert ws.column("select content from raw.set_aside") == ["44,Eve,friend of erased"]

@@ -88,10 +88,11 @@ def test_a_redirected_webhook_gets_the_alert_and_no_values(ws, code):
 
     ws.load("customers", PEOPLE, date=day(-1))
     drop(ws, "customers/shifted.csv", "customer_id,seats\na,ann@example.org\nb,o'neil@example.org\n")
+    drop(ws, "events/no header.csv", "bo@example.org,hat,view\ncy@example.org,hat,view\n")
     with HTTPServer(("127.0.0.1", 0), Hook) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
         ws.set("scoring", webhook_url=f"http://127.0.0.1:{server.server_port}/old")
-        assert "@example.org" in ws.night().inbox.refused[0]
+        assert all("@example.org" in message for message in ws.night().inbox.refused)
         server.shutdown()
     (sent,) = [each["message"] for each in received if each["subject"] == "inbox"]
     assert "'seats'" in sent and "example.org" not in sent + str(ws.rows("from actions"))

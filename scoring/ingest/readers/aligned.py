@@ -7,13 +7,19 @@ from collections.abc import Iterator, Sequence
 from itertools import islice, pairwise
 from pathlib import Path
 
-_RULE = re.compile(r"[\s=+-]*")
+from scoring.base.errors import ScoringError
+
+# A line of dashes, and the count that a database's shell prints last.
+_RULE = re.compile(r"[\s=+-]*|\s*\(\d+ rows?[a-z ]*\)\s*")
+# A date with its time is one value.
+_WORD = re.compile(r"\S+(?: \d\d?:\d\d\S*)?")
+_MOST_TITLE_LINES = 5
 _SAMPLE_LINES = 200
 
 
 def is_aligned(lines: Sequence[str], separator: str) -> bool:
     """Whether spaces part the first lines' columns, and the likeliest separator does not."""
-    rows = [line.strip() for line in lines[:_SAMPLE_LINES] if not _RULE.fullmatch(line)]
+    rows = [line.strip() for line in lines[_title_length(lines) : _SAMPLE_LINES] if not _RULE.fullmatch(line)]
     if len(rows) < 2 or separator in rows[0] or len(rows[0].split()) < 2:
         return False
     widths = {len(row.split()) for row in rows}
@@ -24,41 +30,69 @@ def is_aligned(lines: Sequence[str], separator: str) -> bool:
     return not is_titled_csv and (has_gaps or (len(widths) == 1 and widths.pop() > 2))
 
 
+def _title_length(lines: Sequence[str]) -> int:
+    """How many lines are a title: those above an early blank line, if none has columns."""
+    top = [line.strip() for line in lines[:_MOST_TITLE_LINES]]
+    end = top.index("") if "" in top else 0
+    has_table_below = sum(not _RULE.fullmatch(line) for line in lines[end:]) > max(1, end)
+    return end if has_table_below and not any("  " in line or _RULE.fullmatch(line) for line in top[:end]) else 0
+
+
 def as_tab_separated(file: Path, target: Path) -> Path:
     """A copy of the file with tabs between its columns, line for line."""
-    widths = Counter(len(line.split()) for line in _lines(file) if line)
-    ((width, count),) = widths.most_common(1)
-    cuts = _column_starts(file) if len(widths) > 1 else []
+    widths = Counter(len(_WORD.findall(line)) for line in _lines(file) if line)
+    header, cuts = next(filter(None, _lines(file))), _column_starts(file)
+    width = len(header.split())
     # A few lines out of line close the gaps. Parted at spaces, they alone are set aside.
-    is_even = not cuts or (
-        count >= 0.9 * widths.total() and len(cuts) < width == len(next(filter(None, _lines(file))).split())
-    )
+    is_even = len(cuts) != width and widths[width] >= 0.9 * widths.total()
     with target.open("w", encoding="utf-8", newline="") as stream:
-        csv.writer(stream, delimiter="\t", lineterminator="\n").writerows(
-            line.split() if is_even or not line else [line[start:end].strip() for start, end in pairwise([*cuts, None])]
-            for line in _lines(file)
-        )
+        writer = csv.writer(stream, delimiter="\t", lineterminator="\n")
+        for number, line in enumerate(_lines(file), 1):
+            cells = (
+                _WORD.findall(line)
+                if is_even or not line
+                else [line[start:end].strip() for start, end in pairwise([*cuts, None])]
+            )
+            if any("  " in cell for cell in cells) or (line and len(cells) < 2 and not is_even):
+                raise ScoringError(
+                    f"Its columns are parted by spaces, but do not line up on line {number:,}. Save it as CSV."
+                )
+            writer.writerow(cells)
     return target
 
 
 def _lines(file: Path) -> Iterator[str]:
+    """The file's lines, with those that are not the table's made blank."""
     with file.open(encoding="utf-8") as stream:
-        yield from ("" if _RULE.fullmatch(line) else line.rstrip() for line in stream)
+        title = _title_length(list(islice(stream, _SAMPLE_LINES)))
+        stream.seek(0)
+        yield from (
+            "" if number < title or _RULE.fullmatch(line) else line.rstrip() for number, line in enumerate(stream)
+        )
 
 
 def _column_starts(file: Path) -> list[int]:
     """Where each column starts: after a position that is blank on every line."""
-    used = 0
-    for line in filter(None, _lines(file)):
-        used |= int(re.sub(r"\S", "1", line[::-1]).translate({32: "0", 9: "0"}), 2)
-    (header,) = islice(filter(None, _lines(file)), 1)
-    spans = [match.span() for match in re.finditer("1+", f"{used:b}"[::-1])]
-    is_right_aligned = len(header) == spans[-1][1] and header.startswith(" ")
-    starts, is_open = list[int](), False
-    # A span with no name, such as the time beside a date, belongs to the neighbour that the name is lined up with.
-    for start, end in spans:
-        is_named = bool(header[start:end].strip())
-        if not starts or (not is_open and (is_named or is_right_aligned)):
+    lines = filter(None, _lines(file))
+    header, in_rows = next(lines), 0
+    for line in lines:
+        in_rows |= _filled(line)
+    spans = [match.span() for match in re.finditer("1+", f"{in_rows | _filled(header):b}"[::-1])]
+    names = [header[start:end].ljust(end - start) for start, end in spans]
+    is_right_aligned = sum(name.startswith(" ") - name.endswith(" ") for name in names) > 0
+    starts, is_open, last_end = list[int](), False, 0
+    # A span with no name, such as the time beside a date, or with no values, such as a name's second word, belongs to
+    # the neighbour that it is lined up with.
+    for (start, end), name, following in zip(spans, names, [*spans[1:], (0, 0)], strict=True):
+        has_values = bool(in_rows >> start & (1 << end - start) - 1)
+        is_beside = following[0] == end + 1 if is_right_aligned else start == last_end + 1
+        is_whole = bool(name.strip()) and (has_values or not is_beside)
+        if not starts or (not is_open and (is_whole or is_right_aligned)):
             starts.append(start)
-        is_open = is_right_aligned and not is_named
+        is_open, last_end = is_right_aligned and not is_whole, end
     return starts
+
+
+def _filled(line: str) -> int:
+    """A bit for each position of the line that is not blank."""
+    return int(re.sub(r"\s", "0", re.sub(r"\S", "1", line[::-1])), 2)

@@ -2,6 +2,7 @@
 
 import gzip
 import re
+import shutil
 import zipfile
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -13,7 +14,10 @@ from scoring.base.errors import ScoringError
 from scoring.ingest import limits
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
-_NO_TABLE = re.compile(r"[._].*|~\$.*|(readme|licen[sc]e).*|thumbs\.db|desktop\.ini|.*\.(md|pdf|html|docx?)")
+_NO_TABLE = re.compile(
+    r"\..*|_\w*|~\$.*|(readme|licen[sc]e)(.*\.(txt|rst))?|thumbs\.db|desktop\.ini|.*\.(md|pdf|html|docx?)"
+)
+_NO_TABLES = re.compile(r"\.\w.*|__macosx|_temporary|_spark_metadata")
 _DEFLATE64 = 9
 
 
@@ -43,7 +47,7 @@ def is_archive(file: Path) -> bool:
 def is_table(member: str) -> bool:
     """Whether a member of an archive is data, and not what Windows, macOS or Spark put beside it."""
     path = PurePosixPath(member.lower().replace("\\", "/"))
-    is_hidden = any(folder.startswith(("_", ".")) for folder in path.parts[:-1])
+    is_hidden = any(map(_NO_TABLES.fullmatch, path.parts[:-1]))
     return not (member.endswith(("/", "\\")) or is_hidden or _NO_TABLE.fullmatch(path.name))
 
 
@@ -83,21 +87,32 @@ def _zipped(file: Path, folder: Path) -> Iterator[Part]:
 
 
 def _tables(members: list[str]) -> list[str]:
+    if any("_delta_log" in member for member in members):
+        raise ScoringError("It is a Delta table, whose files include deleted rows. Export it as plain Parquet.")
     tables = list(filter(is_table, members))
     if not 0 < len(tables) <= limits.ARCHIVE_FILES:
         raise ScoringError(f"It holds {len(tables):,} data files; an archive may hold 1 to {limits.ARCHIVE_FILES:,}.")
     return tables
 
 
-def _part(name: str, file: Path, member: str, folder: Path, most: int) -> Part:
+def folder_columns(member: str) -> dict[str, str | None]:
     pairs = (each.partition("=") for each in re.split(r"[/\\]", member)[:-1] if "=" in each)
-    columns = {
-        unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, _, value in pairs
-    }
+    return {unquote(key): None if value == "__HIVE_DEFAULT_PARTITION__" else unquote(value) for key, _, value in pairs}
+
+
+def _part(name: str, file: Path, member: str, folder: Path, most: int) -> Part:
     if starts_with(file, GZIP):
         with gzip.open(file) as stream:
             file = _copy(stream, folder / "unpacked", most)
-    return Part(name, file, columns)
+    if str(file) != storable(str(file)):
+        # The libraries take only paths that are valid text.
+        file = Path(shutil.copy(file, folder / "unpacked"))
+    return Part(storable(name), file, folder_columns(member))
+
+
+def storable(name: str) -> str:
+    """A file's name as valid text."""
+    return name.encode(errors="replace").decode()
 
 
 def _most_bytes(file: Path) -> int:

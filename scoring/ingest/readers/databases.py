@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -47,12 +48,14 @@ def public_name(url: sa.URL) -> str:
 
 def read_database(url: sa.URL, query: str, reading: Reading) -> Sheet:
     """The query's result, staged as a sheet."""
-    if url.get_backend_name() == "sqlite" and not url.query and not Path(url.database or "").is_file():
+    if url.get_backend_name() == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
         raise ScoringError("There is no such SQLite file.")
     _refuse_changes(query)
     try:
         options = {"read_only": True} if url.get_backend_name() == "duckdb" else {}
-        engine = sa.create_engine(url, poolclass=sa.NullPool, connect_args=options)
+        engine = sa.create_engine(
+            url.difference_update_query(["access_mode"]), poolclass=sa.NullPool, connect_args=options
+        )
         with engine.connect() as connection:
             if statement := _READ_ONLY.get(url.get_backend_name()):
                 connection.exec_driver_sql(statement)
@@ -80,7 +83,11 @@ def _refuse_changes(query: str) -> None:
         for statement in sqlparse.engine.FilterStack().run(query)
     ]
     first, *others = [tokens for tokens in statements if any(token.value != ";" for token in tokens)] or [[]]
-    keywords = {token.value.split()[0].lower() for token in first if token.is_keyword}
+    keywords = {
+        token.value.split()[0].lower()
+        for before, token in pairwise(first)
+        if token.is_keyword and before.value.lower() != "as"
+    }
     if others or not first or first[0].value.lower() not in _OPENINGS or keywords & _CHANGING:
         raise ScoringError("--query may only read: give one SELECT statement. Nothing was sent to the database.")
 

@@ -15,7 +15,12 @@ _SAMPLE_BYTES = 100_000
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp932", "cp1252")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
-_FOREIGN_WORD = re.compile(rb"[\x80-\xff]{4,}|(?<![A-Za-z\x80-\xff])[\xa1-\xff]{2,}(?![A-Za-z\x80-\xff])")
+# In cp1252: accented letters alone, or symbols such as ¼ and ¶ amid a word.
+_FOREIGN_WORD = re.compile(
+    rb"""[\x80-\xff]{4,} | (?<![A-Za-z\x80-\xff]) (?:[\xa1-\xff]{2,}|[\x81-\x9f][A-Za-z]) (?![A-Za-z\x80-\xff])
+    | (?<=[A-Za-z]) [\xb0-\xbf][\xa1-\xff] | [\xa4-\xa6\xb1\xb3\xb6\xb9\xbc-\xbe] (?=[a-z_])""",
+    re.VERBOSE,
+)
 
 
 def _chunks(file: Path) -> Iterator[bytes]:

@@ -78,6 +78,12 @@ def sheet_rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
     return _rows(workbook.get_sheet_by_name(name, load_merged_cells=False))
 
 
+def unmerged_rows(workbook: CalamineWorkbook, name: str) -> Iterator[Row]:
+    """The same, with a cell that is merged over several rows repeated in each."""
+    sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    return _unmerged(_rows(sheet), _merged_ranges(sheet))
+
+
 def _rows(sheet: CalamineSheet) -> Iterator[Row]:
     if sheet.start is not None:
         for line, row in enumerate(sheet.iter_rows(), 1):

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
-from scoring.ingest import headers, spellings
-from scoring.sources import back_dating, customer_ids, labels, leaving_dates, leaving_words, snapshots
+from scoring.ingest import headers
+from scoring.sources import back_dating, customer_ids, customer_labels, labels, leaving_dates, snapshots
 from scoring.sources.label_meaning import label_means
 from scoring.sources.labels import LABEL
 from scoring.sources.roles import CUSTOMER_ID, MONTH, YEAR, Role
@@ -15,7 +15,7 @@ from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.column_types import DATE_TYPES
 from scoring.store.erased import CUSTOMER
-from scoring.store.loads import Load, ids, own_columns
+from scoring.store.loads import Load, own_columns
 from scoring.store.warehouse import Warehouse
 
 _ID_NAME = re.compile(r"(?i:(^|[\s_.-])(id|uuid|guid)$|^id[\s_.-]|编号$)|[a-z](Id|ID)$")
@@ -41,6 +41,7 @@ class Customers(Source):
     key = ("customer_id", "snapshot_date")
     time_column = "snapshot_date"
     person_column, person_role = CUSTOMER, "id"
+    mends_ids = True
     options = ("date", "replace", "label_means", "churned_value", "planned")
     keeps_own_columns = True
 
@@ -72,14 +73,14 @@ class Customers(Source):
             drop_date_roles(staged)
             given_date = given_date or staged.default_date
             columns["snapshot_date"] = literal(given_date)
-        if "label" not in roles and (column := _label_column(staged)):
+        if "label" not in roles and (column := customer_labels.label_column(staged)):
             roles["label"] = column
         if not roles.get("label"):
             columns["churned"] = "null::boolean"
         elif staged.remembered_about("label").get("label_is_date") or leaving_dates.holds_dates(staged, roles["label"]):
-            leaving = _leaving_date(staged)
+            leaving = customer_labels.leaving_date(staged)
             columns["left_on"] = leaving.day
-            columns["churned"] = _has_left(staged, leaving)
+            columns["churned"] = customer_labels.has_left(staged, leaving)
             faults.append(staged.unreadable("label", "churned"))
         else:
             columns["churned"] = labels.label(staged)
@@ -165,62 +166,6 @@ def _refuse_other_kinds(staged: StagedLoad) -> None:
     if staged.lookalikes and not staged.roles.get("label"):
         other = staged.lookalikes[0]
         raise ScoringError(f"It looks like {other}. Use `load {other}`, or --col id=COLUMN if these are customers.")
-
-
-def _label_column(staged: StagedLoad) -> str | None:
-    """The one column that is plainly a leaving date, or else a status with leavers, unless it is already an input."""
-    inputs = own_columns(staged.loads.active(staged.kind))
-    unused = [each for each in staged.sheet.header if each not in staged.roles.values()]
-    free = [each for each in unused if not headers.find(each, inputs)]
-    dates = [
-        each for each in free if leaving_words.names_leaving_date(each) and leaving_dates.holds_dates(staged, each)
-    ]
-    # A status was no label while it showed nobody as gone.
-    found = dates or [each for each in unused if labels.is_status(staged, each) and not _had_leavers(staged, each)]
-    unclear = (
-        found if len(found) > 1 else [] if found else [each for each in free if labels.may_say_who_left(staged, each)]
-    )
-    if unclear:
-        raise ScoringError(
-            f"{listed(map(repr, unclear), 'or')} could say who has left. If so, add --col label=COLUMN; if every row "
-            "is a current customer, add --col label=."
-        )
-    return next(iter(found), None)
-
-
-def _had_leavers(staged: StagedLoad, column: str) -> bool:
-    """Whether the column is already stored as an input, and has words for leaving there."""
-    loads = staged.loads.active(staged.kind)
-    stored = headers.find(column, own_columns(loads))
-    return bool(stored) and bool(
-        staged.warehouse.count(
-            f"(from raw.customers where {is_in('load_id', ids(loads))} "
-            f"and {is_in(f'lower({name(stored or column)}::varchar)', leaving_words.LEFT_VALUES)} limit 1)"
-        )
-    )
-
-
-def _has_left(staged: StagedLoad, leaving: leaving_dates.LeavingDate) -> str:
-    """SQL for whether a row's customer has left by its date, going by the leaving date and any status beside it."""
-    by_date = f"coalesce(left_on <= snapshot_date, case when {leaving.is_none} then false end)"
-    status = next((each for each in staged.sheet.header if labels.is_status(staged, each)), None)
-    if not status:
-        return by_date
-    # One who was won back keeps the old date, and one who expired never got a date.
-    word = spellings.word(staged.sheet.cell(status))
-    return f"""case when {is_in(word, leaving_words.STAYED_VALUES)} then false
-        when {is_in(word, leaving_words.LEFT_VALUES)} and left_on is null then true else {by_date} end"""
-
-
-def _leaving_date(staged: StagedLoad) -> leaving_dates.LeavingDate:
-    column = staged.roles["label"]
-    if staged.options.churned_value or staged.options.label_means == "leaves-next":
-        raise ScoringError(f"The label '{column}' holds leaving dates, so --churned and --label-means do not apply.")
-    leaving = leaving_dates.read(staged, column, staged.values.moment(column, "date"))
-    leaving_dates.refuse_odd_placeholder(staged, column, leaving, "use a label of yes and no")
-    staged.learnt["label_is_date"] = True
-    staged.notes.append(f"A customer has left if '{column}' is a date up to the snapshot's.")
-    return leaving
 
 
 def _refuse_unread_date(staged: StagedLoad, overridden: Sequence[Load]) -> None:

@@ -4,11 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.calendar import DAY, start_of
-from scoring.base.errors import ScoringError, listed, unknown
 from scoring.base.sqltext import Relation, is_in, literal, name, names, same_key, select_list
-from scoring.ingest import dates, headers
 from scoring.ingest.spellings import is_blank
-from scoring.sources import later_dates
+from scoring.sources import event_columns, later_dates
 from scoring.sources.roles import ITEM_ID, Role, require
 from scoring.sources.shifted_events import refuse_shifted_copies
 from scoring.sources.source import PointInTime, Source, Stored
@@ -17,16 +15,7 @@ from scoring.store.erased import USER
 from scoring.store.loads import Load, Loads, ids
 from scoring.store.warehouse import Warehouse
 
-_BEHAVIORS = {
-    "pv": "pv 1 view click page_view view_item product_view detail browse 浏览 点击",
-    "fav": "fav 2 favorite favourite like collect wishlist add_to_wishlist 收藏",
-    "cart": "cart 3 add_to_cart add_cart basket add_to_basket 加购 加购物车 加入购物车 购物车",
-    "buy": "buy 4 purchase purchased order transaction pay payment alipay 购买 支付 下单",
-}
 _TAOBAO_ORDER = ("user", "item", "category", "behavior", "time")
-_MOST_BEHAVIORS = 1_000
-_TIME = Role("""event_at event_time timestamp event_timestamp datetime time_stamp ts occurred_at created_at time
-    event_date date day 时间戳 行为时间 时间 日期""")
 _REPEATS = "raw.repeated_events"
 # A log that spans more is stored in order of time, so that a night can skip what lies before its window.
 _UNSORTED_SPAN = 14 * DAY
@@ -49,7 +38,7 @@ class Events(Source):
             行为类型 行为 事件类型""",
             is_text=True,
         ),
-        "time": _TIME,
+        "time": event_columns.TIME,
     }
     columns = {
         **dict.fromkeys(("user_id", "item_id", "category_id", "behavior"), "varchar"),
@@ -82,8 +71,8 @@ class Events(Source):
             "user_id": staged.identifier("user"),
             "item_id": staged.identifier("item"),
             "category_id": staged.identifier("category"),
-            "behavior": _behavior(staged, behavior_cell),
-            "event_at": _time(staged),
+            "behavior": event_columns.behavior(staged, behavior_cell),
+            "event_at": event_columns.event_time(staged),
         }
         skips = [
             ("user_id is null", "'no user'"),
@@ -220,67 +209,3 @@ SOURCE = Events()
 def _details(staged: StagedLoad) -> list[str]:
     """The columns, quoted, that say more about an event than which one it is."""
     return [name(column) for column in ("category_id", *staged.own_types)]
-
-
-def _time(staged: StagedLoad) -> str:
-    """The time column; where it has only a time of day, joined to the date column."""
-    sheet, column = staged.sheet, staged.roles["time"]
-    cell = sheet.cell(column)
-    first = staged.warehouse.value(
-        f"select regexp_full_match({cell}, '[0-9]+:[0-9:.]+') from {sheet.cells} where {cell} is not null limit 1"
-    )
-    zone = _zone(staged)
-    days = [other for other in _TIME.matches(sheet.header) if other != column]
-    if first and days:
-        staged.roles["day"] = days[0]
-        local = f"{staged.values.moment(days[0], 'date')} + try_cast({cell} as time)"
-        zone = dates.zone_in_name(column) or dates.zone_in_name(days[0]) or zone
-        return f"timezone({literal(zone)}, {local})" if zone else f"({local})::timestamptz"
-    return staged.values.moment(column, zone=zone)
-
-
-def _zone(staged: StagedLoad) -> str | None:
-    """The zone in which such files' times were read before, if the workspace has since changed its own."""
-    own = staged.warehouse.workspace.settings.timezone
-    staged.learnt["zone"] = zone = staged.remembered.get("zone", own)
-    if zone == own:
-        return None
-    staged.notes.append(f"Times with no zone are read in {zone}, as in earlier files. To change that, unload those.")
-    return str(zone)
-
-
-def _key(spelling: str) -> str:
-    return headers.key(spelling.removesuffix(".0"))
-
-
-def _behavior(staged: StagedLoad, cell: str) -> str:
-    for meaning in staged.options.behaviors.values():
-        if meaning not in (*_BEHAVIORS, "skip"):
-            raise unknown("behaviour", meaning, (*_BEHAVIORS, "skip"))
-    own = staged.remembered.get("behaviors", {}) | {
-        _key(word): meaning for word, meaning in staged.options.behaviors.items()
-    }
-    staged.learnt["behaviors"] = own
-    # Once a user maps any code, the Tianchi codes cannot be assumed for the rest.
-    has_own_codes = any(word.isdigit() for word in own)
-    usual = {
-        _key(word): meaning
-        for meaning, words in _BEHAVIORS.items()
-        for word in words.split()
-        if not (has_own_codes and word.isdigit())
-    }
-    found = staged.warehouse.column(
-        f"select distinct {cell} from {staged.sheet.cells} where {cell} is not null order by 1 limit {_MOST_BEHAVIORS}"
-    )
-    meanings = {word: (usual | own).get(_key(word)) for word in found}
-    counts_from_zero = "0" in map(_key, found) and not has_own_codes
-    if counts_from_zero or len(found) == _MOST_BEHAVIORS or not any(meanings.values()):
-        raise ScoringError(
-            f"The behaviours in '{staged.roles['behavior']}' are not known ones: "
-            f"{listed(map(repr, found)) or 'it is blank'}. Map each with --behavior VALUE=pv|fav|cart|buy."
-        )
-    cases = (
-        f"when {is_in(cell, [word for word in found if meanings[word] == behavior])} then '{behavior}'"
-        for behavior in _BEHAVIORS
-    )
-    return f"case {' '.join(cases)} end"

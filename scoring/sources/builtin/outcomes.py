@@ -42,6 +42,7 @@ class Outcomes(Source):
     key = ("customer_id", "outcome_date")
     time_column = "outcome_date"
     person_column, person_role = CUSTOMER, "id"
+    mends_ids = True
     options = ("date", "replace", "churned_value")
 
     def read(self, staged: StagedLoad) -> RowRules:
