@@ -165,3 +165,9 @@ def test_a_few_foreign_words_are_read_rightly_or_refused(ws, word, encoding):
         assert "--encoding" in str(error)
     else:
         assert word in ws.column("select plan from raw.customers")
+
+
+def test_a_frame_as_pandas_prints_it(ws):
+    rows = [("C1", "Ann Lee", "New York"), ("C2", "Bo", "Oslo"), ("C3", "Cy de Vil", "Rome")]
+    ws.load("customers", pd.DataFrame(rows, columns=["customer_id", "full name", "city"]).to_string(index=False))
+    assert ws.rows('select customer_id, "full name", city from raw.customers order by 1') == rows

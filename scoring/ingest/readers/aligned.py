@@ -79,7 +79,9 @@ def _column_starts(file: Path) -> list[int]:
         in_rows |= _filled(line)
     spans = [match.span() for match in re.finditer("1+", f"{in_rows | _filled(header):b}"[::-1])]
     names = [header[start:end].ljust(end - start) for start, end in spans]
-    is_right_aligned = sum(name.startswith(" ") - name.endswith(" ") for name in names) > 0
+    sample = islice(filter(None, _lines(file)), _SAMPLE_LINES)
+    cells = (line[start:end].ljust(end - start) for line in sample for start, end in spans)
+    is_right_aligned = sum(cell.startswith(" ") - cell.endswith(" ") for cell in cells) > 0
     starts, is_open, last_end = list[int](), False, 0
     # A span with no name, such as the time beside a date, or with no values, such as a name's second word, belongs to
     # the neighbour that it is lined up with.
