@@ -32,6 +32,7 @@ _NUMBERS_OF_A_DATE = re.compile(
     | (?:19|20)\d\d [-/.m]? \d\d? | \d\d? [-/] (?:19|20)\d\d | .*[年月].*""",
     re.VERBOSE,
 )
+_AHEAD = r"expir\w*|due|ends?|until|renew\w*"
 _BIRTH = r"birth\w*|dob|born|\w*(出生|生日)\w*"
 # What a text does not give stays as in these, and so shows.
 _NO_YEAR = 1004
@@ -118,7 +119,7 @@ def _parsed(text: str, *, is_day_first: bool) -> date | None:
 def in_their_century(days: dict[str, date], short: set[str], column: str, today: date) -> dict[str, date]:
     """The days, with future two-digit years a century earlier in a column that reaches far back, as births do."""
     old = [text for text in short if days[text].year < 1990 and days[text] != date(1970, 1, 1)]
-    if not (headers.has_word(column, _BIRTH) or len(old) > len(short) / 10):
+    if headers.has_word(column, _AHEAD) or not (headers.has_word(column, _BIRTH) or len(old) > len(short) / 10):
         return days
     return days | {text: days[text].replace(year=days[text].year - 100) for text in short if days[text] > today}
 
