@@ -29,7 +29,9 @@ def matches(text: str, pattern: str) -> str:
 
 def narrow(text: str) -> str:
     """SQL for the text with full-width and typographic characters made ordinary."""
-    return f"translate({text}, {literal(_WIDE)}, {literal(_NARROW)})"
+    # Translating is slow, and ASCII needs none.
+    translated = f"translate({text}, {literal(_WIDE)}, {literal(_NARROW)})"
+    return f"(case when strlen({text}) = length({text}) then {text} else {translated} end)"
 
 
 def word(text: str) -> str:

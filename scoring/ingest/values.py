@@ -168,7 +168,7 @@ class Values:
             from (select {cell} as text from {self._sheet.cells} where not {spellings.is_blank(cell)} limit
                 {_SAMPLE_ROWS})""")
         day = example and dates.read_day(
-            self._database.value(f"select {dates.parts('?')}.day", [example]), self._options.year
+            self._database.value(f"select {dates.parts(literal(example))}.day"), self._options.year
         )
         is_number = median is not None and median >= 3_000
         if day and day.form == "no year" and not is_number:
