@@ -75,8 +75,10 @@ def check_inputs(
         ]
 
         has_drifted = is_important and reference.get("mode_share", 0) < 1 and _has_drifted(reference, counts[position])
+        # A wave of newcomers leaves changes and ages blank.
+        is_mostly_blank = figures["blank_share"] > 0.5
         faults = {
-            "blank_inputs": (_turned_blank(tonight), ("steady", "counts", "grows")),
+            "blank_inputs": (_turned_blank(tonight), ("steady", "grows", *(["counts"] if is_mostly_blank else []))),
             "constant_inputs": (_turned_constant(tonight) or _turned_unknown(tonight), ("steady", "grows", "counts")),
             "input_units": (_changed_unit(tonight), ("steady", "grows")),
             "drift": (f"{shifts[position]:.2f}" if has_drifted else None, ("steady",)),

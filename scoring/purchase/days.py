@@ -22,8 +22,8 @@ _RARER_BEHAVIORS = ("fav", "cart", "buy")
 
 
 def plausible_floor(earlier: Sequence[float]) -> float:
-    """The least that a healthy day may have: half the lowest so far in a steady log, and far less in a lumpy one."""
-    return min(earlier) / 2 * (min(earlier) / median(earlier)) ** 2 if min(earlier) else 0
+    """The least that a healthy day may have: a third of the lowest so far in a steady log, and far less in a lumpy one."""
+    return min(earlier) / 3 * (min(earlier) / median(earlier)) ** 2 if min(earlier) else 0
 
 
 def is_between(context: PurchaseContext, first: date, end: date) -> str:

@@ -279,7 +279,9 @@ def test_postgresql_streams_and_its_password_goes_nowhere(ws):
     said += ws.cli("load", "events", "--from-url", url.replace(password, f"{password}x"), "--query", query, expect=1)
     assert "authentication failed" in said
     short = url.replace("postgresql://", "postgres://")
-    assert "read-only" in ws.cli("load", "events", "--from-url", short, "--query", "select lo_create(0)", expect=1)
+    asking = "select 'a' as id, current_setting('transaction_read_only') as is_read_only"
+    ws.cli("load", "customers", "--from-url", short, "--query", asking)
+    assert ws.column("select is_read_only from raw.customers") == ["on"]
     assert password not in said + str(ws.rows("from loads"))
     assert not any(password.encode() in file.read_bytes() for file in ws.path.rglob("*") if file.is_file())
 

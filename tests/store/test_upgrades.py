@@ -34,7 +34,9 @@ def upgrade():
 @pytest.fixture(params=sorted(Path(__file__).parent.glob("revision_*.tar.xz")), ids=lambda file: file.name)
 def frozen(request, tmp_path):
     with tarfile.open(request.param) as archive:
-        archive.extractall(tmp_path, filter="data")
+        # The first releases of Python 3.11 have no filters.
+        archive.extraction_filter = getattr(tarfile, "data_filter", None)
+        archive.extractall(tmp_path)
     return Bench(tmp_path / "ws")
 
 
