@@ -22,7 +22,7 @@ _RARER_BEHAVIORS = ("fav", "cart", "buy")
 
 
 def plausible_floor(earlier: Sequence[float]) -> float:
-    """The least that a healthy day may have: a third of the lowest so far in a steady log, and far less in a lumpy one."""
+    """The least that a healthy day has: a third of the lowest so far in a steady log, far less in a lumpy one."""
     return min(earlier) / 3 * (min(earlier) / median(earlier)) ** 2 if min(earlier) else 0
 
 
