@@ -22,7 +22,9 @@ def risk_jump(context: ChurnContext, artifact: Json, probability: Array, drifts:
     has_shifted = any(each.name == "score_drift" and each.value > DRIFT_LIMIT for each in drifts)
     # With an extract, a new file of customers may rightly be riskier than the stayers of the last.
     is_judged = artifact["has_windows"] and has_shifted and len(probability) >= _FEWEST_CUSTOMERS
-    passed = not (is_judged and before and not 1 / _JUMP < mean / before < _JUMP)
+    # A new model may rightly see another risk than the last one did, so its own training rows count too.
+    usual = (before, artifact.get("mean_probability", before))
+    passed = not (is_judged and before) or any(each and 1 / _JUMP < mean / each < _JUMP for each in usual)
     seen = f"The mean risk is {mean:.1%}" + (f", against {before:.1%} in the last run." if before else ".")
     moved = [repr(each.feature) for each in drifts if each.name == "drift" and each.value > DRIFT_LIMIT]
     fix = f"Check {listed(moved) or 'the inputs'} in the export. One that starts again each year belongs in `exclude`."

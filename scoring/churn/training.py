@@ -31,13 +31,15 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     # Those who had left are never scored, so they are no yardstick for drift.
     usual = examples[(examples.period == examples.period.max()) & (data.has_windows | ~rows.y)]
     sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
+    probability = model.probability(usual.rows.x, usual.hashes)
     artifact: Json = classifiers.artifact(
         model.to_json(),
         data.inputs,
-        usual=np.column_stack([usual.rows.x, model.probability(usual.rows.x, usual.hashes)]),
+        usual=np.column_stack([usual.rows.x, probability]),
         contributions=model.contributions(sample.rows.x, sample.hashes),
         validation=fitted.validation,
     ) | {
+        "mean_probability": float(probability.mean()),
         "has_windows": data.has_windows,
         "unmatched_share": data.unmatched_share,
         "unexplained_share": data.unexplained_share,
