@@ -221,7 +221,8 @@ def test_a_scheduled_retrain_is_rejected_only_when_surely_worse(ws, is_spoilt, l
     panel.loc[panel.churned == "Yes", "customer_id"] += "-" + panel.snapshot_date.astype(str)
     ws.load("customers", panel)
     ws.run("churn", months[2])
-    ws.run("churn", months[5])
+    # A spoilt model that goes live halves the risk, which is another check's business.
+    ws.run("churn", months[5], **({"accept": ["risk_jump"], "reason": "Spoilt on purpose"} if is_spoilt else {}))
     assert ws.value("select state from models where model_id = 2") == state
     assert ws.value("select distinct model_id from churn_scores") == (1 if state == "rejected" else 2)
     ws.run("churn", day(153))
