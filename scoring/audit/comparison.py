@@ -2,11 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from scoring.audit.past_runs import context_of, run_with_rows
+from scoring.audit.past_runs import run_with_rows
 from scoring.base.errors import ScoringError, counted, listed
 from scoring.base.sqltext import is_in, literal, same_key
 from scoring.base.table import Table
 from scoring.engine import kinds, lifecycle, lineage, scores
+from scoring.engine.jobs import context_of_run
 from scoring.engine.outputs import ScoreTable
 from scoring.publishing import session
 from scoring.store import models, runs
@@ -88,7 +89,7 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
     """How a run, recomputed from what it used, differs from what it stored."""
     with session.reading(workspace, f"replay {run_id}") as warehouse:
         run = run_with_rows(warehouse, run_id)
-        context, model = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id)
+        context, model = context_of_run(warehouse, run), lifecycle.load(warehouse, run.model_id)
         kind, table = context.job.kind, context.job.kind.scores
         spaces = {
             space
@@ -157,7 +158,7 @@ def _causes(warehouse: Warehouse, old: Run, new: Run) -> list[str]:
             f"the day: {old.as_of}, with data through {old.data_through}, then {new.as_of}, "
             f"with data through {new.data_through}"
         )
-    contexts = [context_of(warehouse, run) for run in (old, new)]
+    contexts = [context_of_run(warehouse, run) for run in (old, new)]
     before, after = ({load.load_id: load for load in lineage.inputs(context)} for context in contexts)
     for verb, loads, others in (("added to", after, before), ("no longer used in", before, after)):
         for source in sorted({load.kind for load in loads.values()}):

@@ -6,11 +6,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from scoring.audit.past_runs import context_of, run_with_rows
+from scoring.audit.past_runs import run_with_rows
 from scoring.base.errors import ScoringError, listed, unknown
 from scoring.base.sqltext import is_row, literal
 from scoring.base.table import Table
 from scoring.engine import kinds, lifecycle, lineage
+from scoring.engine.jobs import context_of_run
 from scoring.engine.kind import JobKind
 from scoring.publishing import history, session
 from scoring.store import runs, tables
@@ -104,7 +105,7 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequ
         where job = ? and {is_row(row, kind.scores.key)} order by abs(as_of - ?), run_id desc limit {_MOST_HISTORY}""",
         [run.job, run.as_of],
     )
-    context, model, loads = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id), tables.loads.c
+    context, model, loads = context_of_run(warehouse, run), lifecycle.load(warehouse, run.model_id), tables.loads.c
     others = (source for source in lineage.feature_sources(context) if source != kind.source)
     load_ids = [
         *kind.source_loads(context, row),

@@ -1,11 +1,7 @@
-"""A committed run, set up again as it was."""
-
-from typing import Any
+"""A committed run that still has its rows."""
 
 from scoring.base.errors import ScoringError
-from scoring.engine import jobs
-from scoring.engine.kind import JobContext
-from scoring.store import models, runs
+from scoring.store import runs
 from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
 
@@ -23,8 +19,3 @@ def run_with_rows(warehouse: Warehouse, run_id: int) -> Run:
             "be compared. A backup from before then has them."
         )
     return run
-
-
-def context_of(warehouse: Warehouse, run: Run) -> JobContext[Any]:
-    """The loads, SQL and settings that the run used, whatever has changed since."""
-    return jobs.context_of_run(warehouse, run, models.summary(warehouse, run.model_id))

@@ -13,6 +13,7 @@ from scoring.churn.windows import Window
 from scoring.engine.findings import Check
 from scoring.sources.builtin.customers import SOURCE as CUSTOMERS
 from scoring.sources.customer_ids import loose
+from scoring.sources.snapshots import snapshot_size
 
 # Losing this share of the leavers, and this many, would bias the risk.
 _BIASING_SHARE, _FEWEST_LOST = 0.08, 5
@@ -120,9 +121,8 @@ def unexplained_share(context: ChurnContext, ended: Sequence[Window]) -> float:
     counts = []
     for window in judged:
         lost = sum(count for day, count in vanished.items() if window.start <= day < window.end - 3 * DAY)
-        size = sum(load.row_count / len(load.dates) for load in snapshots[window.start])
         # So many are another population, or a partial file.
-        if lost < 0.3 * size:
+        if lost < 0.3 * snapshot_size(snapshots[window.start]):
             counts.append((lost, lost + sum(count for day, count in known.items() if window.start < day <= window.end)))
     if sum(lost >= max(_FEWEST_LOST, _UNEXPLAINED_SHARE * total) for lost, total in counts) < 2:
         return 0

@@ -7,6 +7,7 @@ from scoring.churn.labels import ChurnContext
 from scoring.engine.findings import Check
 from scoring.engine.input_checks import DRIFT_LIMIT
 from scoring.learning.arrays import Array, Json
+from scoring.sources.snapshots import snapshot_size
 from scoring.store import runs
 from scoring.store.runs import Metric
 
@@ -41,9 +42,7 @@ def rows_aligned(context: ChurnContext, importance: dict[str, float]) -> list[Ch
     columns = [column for column, share in importance.items() if share >= _IMPORTANT and types.get(column) == "DOUBLE"]
     if not columns:
         return []
-    size = sum(
-        load.row_count / len(load.dates) for load in context.loads.by_date("customers", context.as_of)[dates[-1]]
-    )
+    size = snapshot_size(context.loads.by_date("customers", context.as_of)[dates[-1]])
     sample = warehouse.temp_table(
         "followed customers",
         f"""select customer_id, snapshot_date, {", ".join(map(name, columns))} from {customers}

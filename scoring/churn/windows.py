@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from datetime import date
 
 from scoring.base.calendar import DAY, Horizon, month_number
+from scoring.sources.snapshots import snapshot_size
 from scoring.store.loads import Load, Loads, ids
 
 _MOST_DATES = 12
@@ -55,10 +56,7 @@ def training_windows(loads: Loads, as_of: date, horizon: Horizon) -> list[Window
 
 def _partial_snapshots(loads: Loads, as_of: date) -> set[date]:
     """The snapshots with under half the rows of those before and after, which are no fair sample to learn from."""
-    sizes = {
-        day: sum(load.row_count / len(load.dates) for load in own)
-        for day, own in loads.by_date("customers", as_of).items()
-    }
+    sizes = {day: snapshot_size(own) for day, own in loads.by_date("customers", as_of).items()}
     days = list(sizes)
     return {
         day

@@ -37,7 +37,7 @@ Movement = Literal["steady", "counts", "grows", "free"]
 class _Tonight:
     """One input: its values in this run, and its figures in this run, in training and in the last run."""
 
-    input: Input
+    is_important: bool
     values: Array
     figures: dict[str, float]
     trained: Mapping[str, float]
@@ -69,7 +69,7 @@ def check_inputs(
         figures = {"blank_share": drift.blank_share(counts[position])} | (summary(each, values) if is_important else {})
         trained = {**reference, "blank_share": drift.blank_share(reference["counts"])}
         last = {figure: previous(figure)[each.name] for figure in figures if each.name in previous(figure)}
-        tonight = _Tonight(each, values, figures, trained, last)
+        tonight = _Tonight(is_important, values, figures, trained, last)
         metrics += [
             Metric(figure, value, each.name) for figure, value in {"drift": shifts[position], **figures}.items()
         ]
@@ -135,8 +135,7 @@ def _is_beyond_chance(share: float, usual: float, count: int) -> bool:
 
 def _turned_blank(tonight: _Tonight) -> str | None:
     share, usual = tonight.figures["blank_share"], max(tonight.usual("blank_share"))
-    # Only an important input has further figures.
-    matters = share > 0.5 or len(tonight.figures) > 1
+    matters = share > 0.5 or tonight.is_important
     if matters and share - usual > 0.25 and _is_beyond_chance(share, usual, len(tonight.values)):
         return f"{share:.0%}, from {tonight.trained['blank_share']:.0%} in training"
     return None

@@ -11,8 +11,8 @@ from scoring.base.calendar import Horizon
 from scoring.base.errors import ScoringError, listed
 from scoring.engine import kinds
 from scoring.engine.kind import Job, JobContext, JobKind, S
+from scoring.store import models
 from scoring.store.loads import Loads
-from scoring.store.models import ModelSummary
 from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
 from scoring.workspace.job_files import files_in, job_file, job_files, unvalidated
@@ -83,8 +83,8 @@ def context_for(warehouse: Warehouse, job: Job[S], as_of: date) -> JobContext[S]
     return JobContext(warehouse, Loads.current(warehouse), as_of, workspace.settings.timezone, horizons, job).of(job)
 
 
-def context_of_run(warehouse: Warehouse, run: Run, model: ModelSummary) -> JobContext[Any]:
+def context_of_run(warehouse: Warehouse, run: Run) -> JobContext[Any]:
     """The loads, SQL, settings and zone that a run used, whatever has changed since."""
-    kind = kinds.named(run.kind)
+    kind, model = kinds.named(run.kind), models.summary(warehouse, run.model_id)
     job = Job(run.job, kind, kind.settings_type.model_validate(run.settings), model.sql, {})
     return JobContext(warehouse, Loads.current(warehouse), run.as_of, run.timezone, list, job).as_seen_by(run)

@@ -76,7 +76,8 @@ def load_files(
 
 class _Loader:
     def __init__(self, warehouse: Warehouse, kind: str, options: LoadOptions, file_date: FileDate | None) -> None:
-        source = catalog.to_load(Loads.current(warehouse), kind, options.name)
+        loads = Loads.current(warehouse)
+        source = catalog.to_load(loads, kind, options.name)
         for option, value in vars(options).items():
             if value and option not in (*_FORMAT_OPTIONS, "name", *source.options):
                 takers = [name for name, other in catalog.built_in().items() if option in other.options]
@@ -86,12 +87,7 @@ class _Loader:
                 )
         self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
-        self._known_columns = [
-            name
-            for load in Loads.current(warehouse).of(source.name)
-            for name in (*load.mapping["roles"].values(), *load.columns)
-            if name
-        ]
+        self._known_columns = [name for load in loads.of(source.name) for name in load.column_names]
 
     @contextmanager
     def refusing(self, name: str) -> Iterator[None]:

@@ -24,7 +24,7 @@ def reading_of(warehouse: Warehouse, source: Source, folder: Path, options: Load
 def _vocabulary(source: Source, loads: Loads, given: Iterable[str] = ()) -> headers.Vocabulary:
     """The column names by which a header of this source is told from the rows around it."""
     usual = (name for role in source.roles.values() for name in role.usual_names.split())
-    earlier = (name for load in loads.active(source.name) for name in (*load.mapping["roles"].values(), *load.columns))
+    earlier = (name for load in loads.active(source.name) for name in load.column_names)
     return headers.Vocabulary([*usual, *earlier, *given], counts_years=source.may_have_years_as_columns)
 
 

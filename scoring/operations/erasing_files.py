@@ -35,8 +35,6 @@ Cleaned = list[tuple[str, Path]]
 
 def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[str]) -> bool:
     """Whether the file had any of these people, and was rewritten without them. If this raises, it is untouched."""
-    if not file.stat().st_size:
-        return False
     loads, before = Loads.current(warehouse).of(source.name), file.stat()
     # The load of this very file comes first, and then the newest.
     loads = sorted(loads, key=lambda load: (load.file_name.partition("/")[0] != file.name, -load.load_id))
@@ -56,6 +54,11 @@ def scrub_file(warehouse: Warehouse, file: Path, source: Source, ids: Sequence[s
         if built and built[0][0]:
             file.unlink()
     return bool(built)
+
+
+def _row_starts(sheet: Sheet) -> str:
+    """A query for the `line` of every row, sound or set aside."""
+    return f"(select line from {sheet.cells} union select line from {sheet.aside})"
 
 
 @dataclass
@@ -78,9 +81,8 @@ class _Scrubber:
 
     def zipped(self, file: Path) -> Cleaned:
         target, has_changed = self._new_file(), False
-        # This refuses an archive that is past the limits.
-        next(archives.unpacked(file, self.reading.folder))
         with zipfile.ZipFile(file) as archive, zipfile.ZipFile(target, "w") as copy:
+            archives.checked_tables(archive, file)
             for member in archive.infolist():
                 if self._is_their_folder(member.filename):
                     has_changed = True
@@ -106,7 +108,7 @@ class _Scrubber:
 
     def _may_have_them(self, member: str, unpacked: Path) -> bool:
         if archives.is_table(member):
-            return unpacked.stat().st_size > 0
+            return True
         return bool(self._mention and re.search(self._mention.encode(), unpacked.read_bytes()))
 
     def single(self, file: Path) -> Cleaned:
@@ -131,7 +133,7 @@ class _Scrubber:
             rows = self.reading.database.rows(f"from {sheet.cells}")
             return [(".csv", self._as_csv([(0, sheet.header), *((row[0], row[1:]) for row in rows)], lines))]
         database, target = self.reading.database, self._new_file()
-        starts = f"(select line from {sheet.cells} union select line from {sheet.aside})"
+        starts = _row_starts(sheet)
         expected = database.count(starts) - len(lines)
         # A row with line breaks in a value runs up to the next row.
         ends = dict(
@@ -152,8 +154,7 @@ class _Scrubber:
             after = files.read_part(
                 archives.Part(part.name, target), replace(self.reading, options=LoadOptions(encoding=encoding))
             )
-            count = database.count(f"(select line from {after.cells} union select line from {after.aside})")
-            if count != expected or self._their_lines(after):
+            if database.count(_row_starts(after)) != expected or self._their_lines(after):
                 raise ScoringError("Its rows do not line up with its lines.")
         return [("", target)]
 
@@ -173,8 +174,7 @@ class _Scrubber:
 
     def _column(self, values: pa.Array) -> pa.Array:
         if self._mention and (pa.types.is_string(values.type) or pa.types.is_large_string(values.type)):
-            for _ in range(2):
-                values = pc.replace_substring_regex(values, self._mention, r"\1erased\2")
+            return erased.blanked(values, lambda texts, word: pc.replace_substring_regex(texts, self._mention, word))
         return values
 
     def _workbook(self, part: archives.Part) -> Cleaned:
@@ -202,10 +202,8 @@ class _Scrubber:
         return target
 
     def _without_mentions(self, written: str) -> str:
-        # Twice, since two mentions in a row share the boundary between them.
-        for _ in range(2 if self._mention else 0):
-            written = re.sub(self._mention or "", r"\1erased\2", written)
-        return written
+        mention = self._mention
+        return erased.blanked(written, lambda each, word: re.sub(mention, word, each)) if mention else written
 
     def _their_lines(self, sheet: Sheet) -> set[int] | None:
         """The lines of these people's rows; None if the sheet does not so much as mention them."""

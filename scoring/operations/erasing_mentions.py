@@ -19,7 +19,6 @@ _MESSAGES = {
     "audit.loads": ["file_name"],
     "raw.set_aside": ["reason", "content"],
 }
-_ERASED = r"\1erased\2"
 
 
 def blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
@@ -38,7 +37,7 @@ def blank_mentions(warehouse: Warehouse, ids: Sequence[str]) -> None:
             )
     # Models keep their levels in lower case.
     mention = re.compile(pattern, re.IGNORECASE)
-    _scrub_models(warehouse, ids, lambda text: mention.sub(_ERASED, mention.sub(_ERASED, text)))
+    _scrub_models(warehouse, ids, lambda level: erased.blanked(level, lambda text, word: mention.sub(word, text)))
 
 
 def own_texts(warehouse: Warehouse, table: str, person: str, ids: Sequence[str]) -> set[str]:

@@ -17,7 +17,7 @@ from scoring.engine import jobs, kinds, lineage
 from scoring.engine.outputs import Output, ScoreTable
 from scoring.publishing import history
 from scoring.sources import catalog
-from scoring.store import models, runs
+from scoring.store import runs
 from scoring.store.database import Database
 from scoring.store.files import move_into_place, write_ahead_log
 from scoring.store.loads import Loads
@@ -92,7 +92,7 @@ def _corrections(warehouse: Warehouse, latest: Sequence[RunSummary]) -> Relation
         if (run.newest_load_id, run.withdrawn_load_ids) != (loads.newest_id, loads.withdrawn_ids):
             # A job that cannot be set up again says so when it next runs, and must not stop a publish.
             with suppress(ScoringError, ValidationError):
-                then = jobs.context_of_run(warehouse, run, models.summary(warehouse, run.model_id))
+                then = jobs.context_of_run(warehouse, run)
                 changed = lineage.changed_since_run(replace(then, loads=loads), run)
                 rows.append(f"select {literal(run.job)}, {literal(changed)}")
     return f"({' union all '.join(rows)})"

@@ -56,6 +56,10 @@ class Closures:
             return False
         return sum(each in holidays.public(own, each.year) for each in self._open_days if each < day) < 3
 
+    def may_close_early(self, day: date) -> bool:
+        """Whether the day is a holiday or its eve."""
+        return self.is_holiday(day) or self.is_holiday(day + DAY)
+
     def _has_closed_before(self, day: date) -> bool:
         """Whether the shop has been closed on more than a day or two, which an outage could explain."""
         earlier = [each for each in self._open_days if each < day]

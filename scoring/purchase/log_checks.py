@@ -98,8 +98,7 @@ def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[]
     if not is_fresh and log.count(missing[-1]):
         seen += f" {missing[-1]} has only {log.count(missing[-1]):,}: strays, or a day cut short."
     why = log.why_cut_short(newest) if is_fresh else None
-    # Shops close early on a holiday and on its eve.
-    if why and any(map(closures().is_holiday, (newest, newest + DAY))):
+    if why and closures().may_close_early(newest):
         why = None
     whole = f"{newest} looks cut short. {why}" if why else f"{newest} looks whole."
     return [
@@ -120,9 +119,7 @@ def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]
     }
     thin = [day for day in log.full_days if day >= window_start and log.is_thin(day)]
     days_lost = {str(empty[-1]): f"no events on {listed(ranges(empty))}" for empty in holes} | {
-        str(day): f"only {log.count(day):,} events on {day}"
-        for day in thin
-        if not any(map(closures().is_holiday, (day, day + DAY)))
+        str(day): f"only {log.count(day):,} events on {day}" for day in thin if not closures().may_close_early(day)
     }
     return {"days_whole": days_lost, "behaviors_present": vanished}
 

@@ -6,10 +6,10 @@ from zoneinfo import ZoneInfo
 
 import jinja2
 
-from scoring.audit.past_runs import context_of
 from scoring.base import calendar
 from scoring.base.errors import ScoringError
 from scoring.engine import kinds, lifecycle
+from scoring.engine.jobs import context_of_run
 from scoring.operations.status import JobStatus, status
 from scoring.publishing import session
 from scoring.reporting import plots
@@ -51,7 +51,7 @@ def report(workspace: Workspace, output: str | Path | None = None) -> Path:
 def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
     run, section, trust = runs.latest(warehouse, job.job), None, ""
     if run and run.kind in kinds.names():
-        context, model = context_of(warehouse, run), lifecycle.load(warehouse, run.model_id)
+        context, model = context_of_run(warehouse, run), lifecycle.load(warehouse, run.model_id)
         rows = f"(from results.{context.job.kind.scores.name} where run_id = {run.run_id})"
         section, trust = context.job.kind.section(context, model.artifact, rows), _trust(model)
     own_health = (

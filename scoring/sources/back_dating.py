@@ -1,7 +1,6 @@
 """Refusing a snapshot whose own dates show that it was made after the day it is dated."""
 
 from collections.abc import Mapping
-from datetime import date
 from shlex import quote
 
 from scoring.base.errors import ScoringError
@@ -14,7 +13,6 @@ from scoring.sources.staging import StagedLoad
 _PAST_DATE = r"last|latest|recent|created|updated|modified|signup|signed|joined|registered|opened|paid|login|seen"
 # As in `paid_through`.
 _END_OF_TERM = r"through|thru|until|till|to"
-_LAST_PLAUSIBLE = date(2098, 12, 31)
 
 
 def refuse_later_dates(staged: StagedLoad, rows: Relation, dates: Mapping[str, str]) -> None:
@@ -29,7 +27,7 @@ def refuse_later_dates(staged: StagedLoad, rows: Relation, dates: Mapping[str, s
         # A day's slack, for other time zones and an export that runs after midnight.
         ((filled, later, newest, ahead),) = staged.warehouse.rows(f"""
             select count(day), count(*) filter (is_later), max(day) filter (is_later),
-                count(*) filter (day > {today} and day <= {literal(_LAST_PLAUSIBLE)})
+                count(*) filter (day > {today} and day <= {literal(later_dates.LAST_REAL)})
             from (select *, day > snapshot_date + 1 and day <= {today} as is_later
                 from (select snapshot_date, ({value})::date as day from {rows}))""")
         tolerated = max(1, 0.01 * filled)

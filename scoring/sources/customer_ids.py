@@ -1,7 +1,8 @@
 """Customers' ids that a spreadsheet has changed, matched again with those already loaded."""
 
-from scoring.base.sqltext import Relation
+from scoring.base.sqltext import Relation, is_in
 from scoring.sources.staging import StagedLoad
+from scoring.store.loads import ids
 
 _SAMPLE_ROWS = 2_000
 
@@ -38,10 +39,10 @@ def with_zeros(staged: StagedLoad, customers: Relation) -> str:
 def as_loaded(staged: StagedLoad, customers: Relation) -> str:
     """SQL for each row's id as the customers' files spell it, where it is one customer's but for case or zeros."""
     id_, warehouse = with_zeros(staged, customers), staged.warehouse
-    active = ", ".join(str(load.load_id) for load in staged.loads.active("customers"))
+    active = ids(staged.loads.active("customers"))
     if not active:
         return id_
-    known = f"(select customer_id from {customers} where load_id in ({active}))"
+    known = f"(select customer_id from {customers} where {is_in('load_id', active)})"
     strangers = warehouse.temp_table(
         "unknown ids",
         f"from (select distinct {id_} as written from {staged.sheet.cells}) anti join {known} on customer_id = written",

@@ -11,22 +11,21 @@ from scoring.store.loads import ids, own_columns
 def label_column(staged: StagedLoad) -> str | None:
     """The one column that is plainly a leaving date, or else a status with leavers, unless it is already an input."""
     inputs = own_columns(staged.loads.active(staged.kind))
-    unused = [each for each in staged.sheet.header if each not in staged.roles.values()]
+    unused = staged.free_columns
     free = [each for each in unused if not headers.find(each, inputs)]
     dates = [
         each for each in free if leaving_words.names_leaving_date(each) and leaving_dates.holds_dates(staged, each)
     ]
     # A status was no label while it showed nobody as gone.
     found = dates or [each for each in unused if labels.is_status(staged, each) and not _had_leavers(staged, each)]
-    unclear = (
-        found if len(found) > 1 else [] if found else [each for each in free if labels.may_say_who_left(staged, each)]
-    )
-    if unclear:
+    if len(found) == 1:
+        return found[0]
+    if unclear := found or [each for each in free if labels.may_say_who_left(staged, each)]:
         raise ScoringError(
             f"{listed(map(repr, unclear), 'or')} could say who has left. If so, add --col label=COLUMN; if every row "
             "is a current customer, add --col label=."
         )
-    return next(iter(found), None)
+    return None
 
 
 def _had_leavers(staged: StagedLoad, column: str) -> bool:

@@ -21,7 +21,7 @@ PLANNED_DATE = r"due|expir\w*|renew\w*|next|until|ends?|deadline|scheduled|plann
 _SAMPLE_ROWS = 50_000
 _MOST_STATES = 12
 # Dates outside these are placeholders for 'not yet'.
-_FIRST_REAL, _LAST_REAL = date(1970, 1, 3), date(2098, 12, 31)
+FIRST_REAL, LAST_REAL = date(1970, 1, 3), date(2098, 12, 31)
 # A pattern counts when chance would give it this seldom.
 _CHANCE = math.log(1e-6)
 _STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
@@ -95,7 +95,7 @@ def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[st
 def _restating(staged: StagedLoad, sample: Relation, later: str, made_on: str, others: Sequence[str]) -> list[str]:
     """The columns that tell whether a date is filled in, or count the days until it."""
     warehouse, day = staged.warehouse, f"try_cast({name(later)} as date)"
-    has_come = f"coalesce({day} between {literal(_FIRST_REAL)} and {literal(_LAST_REAL)}, false)"
+    has_come = f"coalesce({day} between {literal(FIRST_REAL)} and {literal(LAST_REAL)}, false)"
     if not warehouse.count(f"{sample} where not {has_come}"):
         # A date that every row has, such as `updated_at`, starts as the row's own.
         has_come = f"{day} > {made_on}"

@@ -1,7 +1,6 @@
 """A column of leaving dates, in which a blank, a word for no or a placeholder means that the customer has not left."""
 
 from dataclasses import dataclass
-from datetime import date
 
 from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError
@@ -9,10 +8,11 @@ from scoring.base.sqltext import is_in, literal
 from scoring.ingest import spellings
 from scoring.ingest.values import DATE_FORMS
 from scoring.sources import leaving_words
+from scoring.sources.later_dates import FIRST_REAL
 from scoring.sources.staging import StagedLoad
 
 # Systems write 'never' as the zero of their calendar, 1970 at the latest, or as a day that nobody will see.
-_LAST_ZERO, _FAR_AHEAD = date(1970, 1, 2), 20 * 365 * DAY
+_FAR_AHEAD = 20 * 365 * DAY
 _UNREADABLE_PLACEHOLDER = r"(^|\D)(0000|0001|1899|1900|9999)|^0+([.,]0+)?$"
 _FEWEST_SHARING, _FAR_BACK_DAYS = 5, 366
 
@@ -39,7 +39,7 @@ def holds_dates(staged: StagedLoad, column: str) -> bool:
 def read(staged: StagedLoad, column: str, written_day: str) -> LeavingDate:
     """The column as a leaving date. `written_day` is SQL for its date as written."""
     cell, today = staged.sheet.cell(column), staged.warehouse.workspace.today()
-    is_placeholder = f"{written_day} not between {literal(_LAST_ZERO + DAY)} and {literal(today + _FAR_AHEAD)}"
+    is_placeholder = f"{written_day} not between {literal(FIRST_REAL)} and {literal(today + _FAR_AHEAD)}"
     says_no = is_in(spellings.word(cell), (*spellings.NO, *leaving_words.STAYED_VALUES, "never"))
     is_none = f"""coalesce(
         {is_placeholder},

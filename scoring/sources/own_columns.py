@@ -39,11 +39,10 @@ def read_all(staged: StagedLoad, source: Source, rules: RowRules) -> list[OwnCol
     if not source.keeps_own_columns:
         return []
     sheet = staged.sheet
-    written = [column for column in sheet.header if column not in staged.roles.values()]
     # A separator at the end of each line makes a column with no name and no values.
     written = [
         column
-        for column in written
+        for column in staged.free_columns
         if column != f"column_{sheet.header.index(column) + 1}" or staged.values.profile(column).filled
     ]
     as_text = _named(staged.options.text_columns, written)

@@ -137,10 +137,6 @@ def _fit(staged: StagedLoad, layout: TableLayout) -> None:
     require(staged.kind, roles, staged.sheet.header, *filter(layout.has, ("customer", "item", "key")))
 
 
-def _free_columns(staged: StagedLoad) -> list[str]:
-    return [column for column in staged.sheet.header if column not in staged.roles.values()]
-
-
 def is_list(staged: StagedLoad) -> bool:
     """Whether the file has one row for each customer, or else for each item."""
     subject = staged.roles.get("customer") or staged.roles.get("item")
@@ -155,7 +151,7 @@ def _is_unique(staged: StagedLoad, column: str) -> bool:
 
 def _customer_column(staged: StagedLoad, about_people: Sequence[Source]) -> str | None:
     """A column that is named as the ids of customers or users were, or that holds those ids."""
-    sheet, free = staged.sheet, _free_columns(staged)
+    sheet, free = staged.sheet, staged.free_columns
     loaded = [source for source in about_people if staged.loads.active(source.name)]
     names = [
         load.mapping["roles"].get(source.person_role, "")
@@ -195,7 +191,7 @@ def _key_column(staged: StagedLoad) -> str | None:
 
 def _time_column(staged: StagedLoad) -> str | None:
     """The one column that dates every row. Anything less clear is refused, since a wrong guess would look ahead."""
-    sheet, free = staged.sheet, _free_columns(staged)
+    sheet, free = staged.sheet, staged.free_columns
     planned = {headers.find(column, free) for column in staged.options.planned}
     dates = [column for column in free if column not in planned and _holds_dates(staged, column)]
     total = staged.warehouse.count(sheet.cells)

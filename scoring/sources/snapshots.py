@@ -17,6 +17,11 @@ def loads_in(snapshots: Snapshots) -> list[Load]:
     return list({load.load_id: load for loads in snapshots.values() for load in loads}.values())
 
 
+def snapshot_size(loads: Sequence[Load]) -> float:
+    """About how many rows a date has, from its loads alone. A panel's rows are spread evenly over its dates."""
+    return sum(load.row_count / len(load.dates) for load in loads)
+
+
 def newest_rows(
     table: Relation, snapshots: Snapshots, day: str, key: Sequence[str], columns: Columns | None = None
 ) -> str:

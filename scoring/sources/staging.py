@@ -64,7 +64,7 @@ class StagedLoad:
         earlier, own = self.loads.active(self.kind)[::-1], set(map(headers.key, self.sheet.header))
 
         def is_alike(load: Load) -> bool:
-            its = {headers.key(column) for column in (*load.mapping["roles"].values(), *load.columns) if column}
+            its = set(map(headers.key, load.column_names))
             # A source that keeps no own columns has recorded only those with roles.
             return len(own & its) > len(own | its) / 2 or (len(its) > 1 and not load.columns and its <= own)
 
@@ -90,6 +90,11 @@ class StagedLoad:
                 if self.declared_roles[role].matches(new):
                     del remembered[role]
         return find_roles(self.declared_roles, self.sheet.header, self.options.columns, remembered, used_before)
+
+    @property
+    def free_columns(self) -> list[str]:
+        """The columns that have no role so far."""
+        return [column for column in self.sheet.header if column not in self.roles.values()]
 
     @cached_property
     def values(self) -> Values:

@@ -3,7 +3,8 @@
 import hashlib
 import re
 import secrets
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from scoring.base import calendar
 from scoring.base.sqltext import Relation, is_in, literal
@@ -13,6 +14,9 @@ from scoring.store.database import Database
 CUSTOMER, USER = "customer_id", "user_id"
 # What ends an id in a line of a file or a message.
 _BOUNDARY = r"""[\s,;|"':=()\[\]{}/<>]"""
+_ERASED = r"\1erased\2"
+# Python text, SQL for text, or an Arrow column.
+Text = TypeVar("Text")
 
 
 def distinctive(ids: Iterable[str]) -> list[str]:
@@ -54,12 +58,16 @@ def _alternatives(ids: Sequence[str]) -> str:
     return "|".join(f"(?i:{text})" if "@" in text else text for text in spellings)
 
 
+def blanked(text: Text, substitute: Callable[[Text, str], Text]) -> Text:
+    """The text with the word 'erased' for each mention. `substitute` replaces the matches of a `mention_pattern`."""
+    # Twice, since two mentions in a row share the boundary between them.
+    return substitute(substitute(text, _ERASED), _ERASED)
+
+
 def without_mentions(text: str, ids: Sequence[str]) -> str:
     """SQL for a text with each of the ids replaced by the word 'erased'."""
-    # Twice, since two mentions in a row share the boundary between them.
-    for _ in range(2):
-        text = rf"regexp_replace({text}, {literal(mention_pattern(ids))}, '\1erased\2', 'g')"
-    return text
+    pattern = literal(mention_pattern(ids))
+    return blanked(text, lambda sql, word: f"regexp_replace({sql}, {pattern}, '{word}', 'g')")
 
 
 def mentioned(database: Database, id_spaces: Sequence[str], texts: str) -> list[str]:

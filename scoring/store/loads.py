@@ -36,6 +36,11 @@ class Load:
         """The user's own columns, with the type each was read as."""
         return dict(self.mapping.get("columns", {}))
 
+    @property
+    def column_names(self) -> list[str]:
+        """The columns that had a role, and the user's own."""
+        return [name for name in (*self.mapping["roles"].values(), *self.columns) if name]
+
 
 @dataclass(frozen=True)
 class Loads:

@@ -78,7 +78,6 @@ def _with_renamed_keys(file: Path, steps: Sequence[Mapping[str, str]]) -> bytes:
 def _rewrite(file: Path, content: bytes) -> None:
     aside = file.with_name(f".{file.name}.new")
     aside.write_bytes(content)
-    shutil.copymode(file, aside)
     move_into_place(aside, file)
 
 

@@ -65,14 +65,7 @@ def unpacked(file: Path, folder: Path) -> Iterator[Part]:
 
 def _zipped(file: Path, folder: Path) -> Iterator[Part]:
     with zipfile.ZipFile(file) as archive:
-        sized = {member.filename: member for member in archive.infolist() if member.file_size}
-        members, most = [sized[name] for name in _tables(sorted(sized))], _most_bytes(file)
-        if any(member.flag_bits & 1 for member in members):
-            raise ScoringError("It has a password. Unpack it first.")
-        if any(member.compress_type == _DEFLATE64 for member in members):
-            raise ScoringError("It is packed with Deflate64, as Windows does for very large files. Unpack it first.")
-        if sum(member.file_size for member in members) > most:
-            raise _too_large(most)
+        members, most = checked_tables(archive, file), _most_bytes(file)
         for member in members:
             with archive.open(member) as packed:
                 copy = _copy(packed, folder / "unzipped", most)
@@ -84,6 +77,19 @@ def _zipped(file: Path, folder: Path) -> Iterator[Part]:
                 folder,
                 max(most // len(members), limits.UNPACKED_RATIO * member.compress_size),
             )
+
+
+def checked_tables(archive: zipfile.ZipFile, file: Path) -> list[zipfile.ZipInfo]:
+    """The members that are data. An archive that cannot be unpacked, or is past the limits, is refused."""
+    sized = {member.filename: member for member in archive.infolist() if member.file_size}
+    members, most = [sized[name] for name in _tables(sorted(sized))], _most_bytes(file)
+    if any(member.flag_bits & 1 for member in members):
+        raise ScoringError("It has a password. Unpack it first.")
+    if any(member.compress_type == _DEFLATE64 for member in members):
+        raise ScoringError("It is packed with Deflate64, as Windows does for very large files. Unpack it first.")
+    if sum(member.file_size for member in members) > most:
+        raise _too_large(most)
+    return members
 
 
 def _tables(members: list[str]) -> list[str]:

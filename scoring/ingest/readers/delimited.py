@@ -31,12 +31,12 @@ def read_delimited(file: Path, encoding: str, reading: Reading, *, was_aligned: 
     lines = list(islice(io.StringIO(head, newline=""), 20 * layout.SAMPLE_ROWS))
     if max(map(len, lines), default=0) > limits.LINE_BYTES:
         raise limits.line_too_long()
-    separator = max(_SEPARATORS, key=lambda candidate: _fit(lines, candidate, reading))
-    if not was_aligned and not _fit(lines, separator, reading)[0] and aligned.is_aligned(lines, separator):
+    fits = {candidate: _fit(lines, candidate, reading) for candidate in (["\t"] if was_aligned else _SEPARATORS)}
+    separator = max(fits, key=lambda candidate: fits[candidate])
+    if not was_aligned and not fits[separator][0] and aligned.is_aligned(lines, separator):
         return read_delimited(
             aligned.as_tab_separated(file, reading.folder / "tabs.txt"), encoding, reading, was_aligned=True
         )
-    separator = "\t" if was_aligned else separator
     sample, line_ends = _sample(lines, separator)
     limits.check_columns(max(map(len, sample), default=0))
     found = layout.find_layout(sample, reading.vocabulary)

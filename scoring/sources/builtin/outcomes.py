@@ -50,8 +50,9 @@ class Outcomes(Source):
         require("outcomes", roles, staged.sheet.header, "id")
         _complete_roles(staged)
         dated = date_from_columns(staged)
-        others = [column for column in staged.sheet.header if column not in roles.values()]
-        is_plain = roles.get("label") or len(others) <= 3 or leaving_words.has_leaving_word(roles.get("date", ""))
+        is_plain = (
+            roles.get("label") or len(staged.free_columns) <= 3 or leaving_words.has_leaving_word(roles.get("date", ""))
+        )
         if not (is_plain or staged.options.columns or staged.predecessor):
             raise ScoringError(
                 "It has many columns and no label, so it may not be a list of leavers. "
@@ -141,7 +142,7 @@ def _complete_roles(staged: StagedLoad) -> None:
     roles = staged.roles
     if roles.get("label") and leaving_dates.holds_dates(staged, roles["label"]):
         roles["date"] = roles.pop("label")
-    free = [column for column in staged.sheet.header if column not in roles.values()]
+    free = staged.free_columns
     dates = [column for column in free if leaving_dates.holds_dates(staged, column)]
     if "label" not in roles:
         said = [column for column in free if column not in dates and labels.says_who_left(staged, column)]
@@ -181,9 +182,8 @@ def _month_ends(staged: StagedLoad, column: str, day: str) -> str:
 
 def _day_of_return(staged: StagedLoad) -> str | None:
     """SQL for the day on which a leaver came back, if the file has a column for it."""
-    for column in staged.sheet.header:
-        is_free = column not in staged.roles.values()
-        if is_free and headers.has_word(column, _RETURN) and leaving_dates.holds_dates(staged, column):
+    for column in staged.free_columns:
+        if headers.has_word(column, _RETURN) and leaving_dates.holds_dates(staged, column):
             staged.notes.append(f"A leaver is back from the date in '{column}'.")
             return leaving_dates.read(staged, column, staged.values.moment(column, "date")).day
     return None
