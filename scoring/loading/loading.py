@@ -190,7 +190,7 @@ class _Loader:
             return None
         # A column's type also follows other loads, so it screened only where it was asked for.
         parts = mapping.keys() - (set() if self._options.text_columns else {"columns"})
-        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts - {"yes_means"})
+        differs = any(same[-1].mapping.get(part) != mapping[part] for part in parts)
         stands_alone = same[-1] is peers[-1] and (len(peers) == 1 or same[-1].is_replacement)
         if self._options.replace and (differs or not stands_alone):
             return None

@@ -35,7 +35,7 @@ def record(staged: StagedLoad, coverage: Coverage, mapping: dict[str, Any], **va
         kind=staged.kind,
         file_name=staged.file_name,
         header_hash=staged.header_hash,
-        mapping=mapping | staged.sheet.facts,
+        mapping=mapping | staged.facts | staged.sheet.facts,
         data_from=coverage.first,
         data_through=coverage.last,
         dates=[str(day) for day in coverage.dates],

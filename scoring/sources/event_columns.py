@@ -39,7 +39,7 @@ def event_time(staged: StagedLoad) -> str:
 def _zone(staged: StagedLoad) -> str | None:
     """The zone in which such files' times were read before, if the workspace has since changed its own."""
     own = staged.warehouse.workspace.settings.timezone
-    staged.learnt["zone"] = zone = staged.remembered.get("zone", own)
+    staged.facts["zone"] = zone = staged.remembered.get("zone", own)
     if zone == own:
         return None
     staged.notes.append(f"Times with no zone are read in {zone}, as in earlier files. To change that, unload those.")

@@ -83,7 +83,10 @@ def label(staged: StagedLoad) -> str:
     else:
         left = _by_words(staged, column, counts, remembered.get("yes_means"))
     if staged.options.churned_value or remembered.get("churned_value"):
-        staged.learnt |= {"churned_value": left, "stayed_values": sorted({*stayed, *counts} - set(left))}
+        # The same values keep the spelling that they were stored in, so that the file is known again.
+        earlier = remembered.get("churned_value")
+        staged.learnt["churned_value"] = earlier if earlier and _normalised(staged, earlier) == left else left
+        staged.facts["stayed_values"] = sorted({*stayed, *counts} - set(left))
     if counts:
         sides = (_quoted([value for value in counts if (value in left) == side]) or "none" for side in (True, False))
         staged.notes.append(f"In '{column}', leavers have {next(sides)}, and stayers {next(sides)}.")
@@ -147,7 +150,7 @@ def _by_words(staged: StagedLoad, column: str, counts: Counter[str], meant_befor
             f"It is not clear whether {_quoted(yes or no)} in '{column}' marks those who left or those who stayed. "
             f"Name the leavers' value: {_options((yes or ['1'])[:1])} or {_options((no or ['0'])[:1])}."
         )
-    staged.learnt["yes_means"] = means or "left"
+    staged.facts["yes_means"] = means or "left"
     return [*LEFT_VALUES, *(_NO if means == "stayed" else _YES)]
 
 

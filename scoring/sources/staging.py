@@ -41,6 +41,8 @@ class StagedLoad:
     own_types: dict[str, str] = field(default_factory=dict)
     # What to remember, besides roles and types, for the next file with this header.
     learnt: dict[str, Any] = field(default_factory=dict)
+    # The same for what no option chose. Unlike `learnt`, it does not tell two readings of one file apart.
+    facts: dict[str, Any] = field(default_factory=dict)
 
     @property
     def default_date(self) -> date:

@@ -1,6 +1,7 @@
 """Workspaces of earlier releases: frozen by `freeze.py`, opened by this one."""
 
 import hashlib
+import json
 import os
 import shutil
 import subprocess
@@ -155,3 +156,22 @@ def test_a_model_of_another_format_is_converted_or_refused(scored, monkeypatch):
     assert scoring.replay(scored.workspace, run_of(scored, "churn")).is_identical
     assert "has format 99" in scored.fails("mortality", day(1))
     assert scored.column("select distinct as_of from mortality_forecasts") == [DAY]
+
+
+@pytest.mark.parametrize(
+    ("kind", "content", "options", "as_released"),
+    [
+        ("events", "user,item,behavior,time\nu,i,got,2025-01-01\n", {"behaviors": {"got": "buy"}}, {"zone": None}),
+        (
+            "customers",
+            "id,churn\na,X\nb,Y\n",
+            {"churned_value": "X"},
+            {"churned_value": "X", "stayed_values": None},
+        ),
+    ],
+)
+def test_a_file_that_revision_0002_loaded_is_known_again_with_its_options(ws, kind, content, options, as_released):
+    ws.load(kind, content, **options)
+    with duckdb.connect(ws.path / "warehouse.duckdb") as warehouse:
+        warehouse.execute("update audit.loads set mapping = json_merge_patch(mapping, ?)", [json.dumps(as_released)])
+    assert not ws.load(kind, content, **options).is_new
