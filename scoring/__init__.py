@@ -10,7 +10,7 @@ _MODULES = {
     "audit.comparison": ("diff", "replay"),
     "audit.explain": ("explain",),
     "audit.export": ("export",),
-    "audit.models": ("evaluate", "models"),
+    "audit.models": ("evaluate", "features", "models"),
     "audit.query": ("query",),
     "churn.mipca": ("MIPCA",),
     "operations.promoting": ("promote", "release", "train"),
@@ -45,6 +45,7 @@ __all__ = [
     "evaluate",
     "explain",
     "export",
+    "features",
     "init",
     "load",
     "load_query",
@@ -68,7 +69,7 @@ if TYPE_CHECKING:
     from scoring.audit.comparison import diff, replay
     from scoring.audit.explain import explain
     from scoring.audit.export import export
-    from scoring.audit.models import evaluate, models
+    from scoring.audit.models import evaluate, features, models
     from scoring.audit.query import query
     from scoring.base.errors import ScoringError
     from scoring.churn.mipca import MIPCA

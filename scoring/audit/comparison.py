@@ -105,7 +105,7 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
         # With someone gone, the next customer moves into the riskiest and gets reasons.
         ignored: tuple[str, ...] = ("reasons", "main_reason") if has_lost_people else ()
         has_older_rules = run.rules_version != kind.rules_version
-        ignored += ("window_start", "window_end") if has_older_rules else ()
+        ignored += ("window_start", "window_end", "revenue_at_risk") if has_older_rules else ()
         found = _compare(warehouse, table, _stored(table, run), replayed.as_stored, ignored)
     version = kind.method_version(model.method)
     if not found.is_identical and kind.refits_to_score and version != model.method_version:

@@ -106,7 +106,7 @@ def _explain_one(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequ
         [run.job, run.as_of],
     )
     context, model, loads = context_of_run(warehouse, run), lifecycle.load(warehouse, run.model_id), tables.loads.c
-    others = (source for source in lineage.feature_sources(context) if source != kind.source)
+    others = (source for source in lineage.feature_sources(context) if source != context.main_source)
     load_ids = [
         *kind.source_loads(context, row),
         *(each for source in others for each in context.loads_behind(source, row)),

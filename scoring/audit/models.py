@@ -1,4 +1,4 @@
-"""Listing the models, and comparing methods on the user's own data."""
+"""Listing the models, printing their features, and comparing methods on the user's own data."""
 
 from datetime import date
 
@@ -32,6 +32,7 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
     Nothing is stored.
     """
     from scoring.engine import jobs
+    from scoring.engine.features import completed
     from scoring.publishing import session
 
     with session.reading(workspace, f"evaluate {job}") as warehouse:
@@ -41,4 +42,16 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
             raise ScoringError(f"--sweep is not for {kind.name} jobs.")
         # This refuses a day that knows no data, and says why.
         kind.freshness(context)
-        return kind.evaluate(context, sweep)
+        return kind.evaluate(completed(context), sweep)
+
+
+def features(workspace: Workspace, job: str, as_of: date | None = None) -> str:
+    """The feature SQL that the job's kind writes from the tables known on a day, by default today."""
+    from scoring.engine import jobs
+    from scoring.publishing import session
+
+    with session.reading(workspace, f"features {job}") as warehouse:
+        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of or workspace.today())
+        kind = context.job.kind
+        kind.freshness(context)
+        return kind.automatic_features(context).sql or kind.separable_sql or context.job.feature_query

@@ -1,13 +1,16 @@
 """The clock, and arithmetic on days and months."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
+from itertools import pairwise
 from typing import Any, cast
 
 DAY = timedelta(days=1)
+# Fewer days than this say too little about how long a silence can be.
+_FEWEST_DAYS = 10
 
 
 def now() -> datetime:
@@ -45,6 +48,18 @@ def _zones() -> Any:
 def days(first: date, last: date) -> list[date]:
     """Every day from `first` to `last`, both included."""
     return [first + offset * DAY for offset in range((last - first).days + 1)]
+
+
+def longest_gap(some_days: Sequence[date]) -> int:
+    """The most days between two that follow each other, in the year up to the last of these sorted days."""
+    recent = [day for day in some_days if (some_days[-1] - day).days < 366]
+    return max(((later - day).days for day, later in pairwise(recent)), default=0)
+
+
+def is_silent(some_days: Sequence[date], on: date) -> bool:
+    """Whether the last of these sorted days lies far longer before a day than they have been apart."""
+    is_judged = len(some_days) >= _FEWEST_DAYS and (some_days[-1] - some_days[-_FEWEST_DAYS]).days < 366
+    return is_judged and (on - some_days[-1]).days > 3 * longest_gap(some_days) + 1
 
 
 def month_number(day: date) -> int:

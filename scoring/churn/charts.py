@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from scoring.churn.labels import ChurnContext
+from scoring.churn.settings import ChurnContext
 from scoring.engine import classifiers
 from scoring.engine.charts import Bars, Chart, Line, Lines, Section
 from scoring.learning.arrays import Json

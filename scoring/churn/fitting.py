@@ -1,6 +1,6 @@
 """Fitting a churn model: choose its settings by validation, fit the folds, calibrate, and refit."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -20,12 +20,25 @@ _TREES = {
     4: {"max_depth": 4, "eta": 0.05, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3},
     6: {"max_depth": 6, "eta": 0.04, "subsample": 0.8, "colsample_bynode": 0.2, "min_child_weight": 0.3},
 }
+# A history repeats each customer on many days, with many alike features, so its trees are held back more.
+HISTORY_TREES = {
+    depth: {
+        "max_depth": depth,
+        "eta": 0.05,
+        "subsample": 0.7,
+        "colsample_bytree": share,
+        "min_child_weight": 10,
+        "reg_lambda": 20,
+        "max_bin": 64,
+    }
+    for depth, share in {2: 0.3, 4: 0.4, 6: 0.5}.items()
+}
 _COMPONENT_COUNTS = (1, 4, 16)
 _MOST_ROUNDS = 1500
 # Settings are chosen on as many folds as give this many held-out rows.
 _SEARCH_ROWS = 12_000
 _LARGE_TABLE_PACE = 2
-_FEWEST_TO_VALIDATE = 5
+_FEWEST_TO_VALIDATE, _FEWEST_TO_HOLD_BACK = 5, 300
 
 
 @dataclass(frozen=True)
@@ -35,19 +48,28 @@ class Examples:
     hashes: Array
     # The position of each row's date among the labelled dates.
     period: Array
+    # For rows worked out from a history, whose windows may overlap: the first period by which each one's has ended.
+    ended_by: Array | None = None
 
     def __getitem__(self, chosen: Array) -> "Examples":
-        return Examples(self.rows[chosen], self.sizes, self.hashes[chosen], self.period[chosen])
+        ended_by = None if self.ended_by is None else self.ended_by[chosen]
+        return Examples(self.rows[chosen], self.sizes, self.hashes[chosen], self.period[chosen], ended_by)
 
-    def later(self) -> Array | None:
-        """A mask of the rows in the last quarter of the dates, to validate on.
+    def split_in_time(self) -> tuple[Array, Array] | None:
+        """Masks of the rows to train on, and of those in the last quarter of the dates, to validate on.
 
-        None if they or the earlier rows have too few leavers or stayers.
+        No window of the first runs into the second. None if either would have too few leavers or stayers.
         """
         periods = np.unique(self.period)
-        is_later = self.period >= periods[-max(1, len(periods) // 4)]
-        counts = [(side & (self.rows.y == label)).sum() for side in (is_later, ~is_later) for label in (True, False)]
-        return is_later if min(counts) >= _FEWEST_TO_VALIDATE else None
+        for count in range(max(1, len(periods) // 4), 0, -1):
+            is_later = self.period >= periods[-count]
+            is_earlier = ~is_later if self.ended_by is None else self.ended_by <= periods[-count]
+            counts = [
+                (side & (self.rows.y == label)).sum() for side in (is_later, is_earlier) for label in (True, False)
+            ]
+            if min(counts) >= _FEWEST_TO_VALIDATE:
+                return is_earlier, is_later
+        return None
 
 
 @dataclass(frozen=True)
@@ -73,12 +95,20 @@ class Fitted:
 
 def fit(examples: Examples, method: str, threads: int) -> Fitted:
     """The calibrated model, with the settings chosen for it and its predictions on held-out rows."""
-    rows, later = examples.rows, examples.later()
+    rows, (earlier, later) = examples.rows, examples.split_in_time() or (None, None)
     held_out = [examples.hashes % FOLDS == fold for fold in range(FOLDS)] + [np.zeros(len(rows), dtype=bool)]
     # A fold that holds every leaver could not be left out.
     held_out = [held if 0 < rows.y[~held].sum() < (~held).sum() else held_out[-1] for held in held_out]
-    held_out += [] if later is None else [later]
-    prepared = in_parallel(lambda held: Prepared.fit(rows[~held], examples.sizes, method), held_out, threads)
+    is_history = examples.ended_by is not None and rows.y.sum() >= _FEWEST_TO_HOLD_BACK
+    options: Mapping[int, Json] = HISTORY_TREES if is_history else _TREES
+    trained_on = [~held for held in held_out]
+    if earlier is not None and later is not None:
+        trained_on, held_out = [*trained_on, earlier], [*held_out, later]
+    prepared = in_parallel(
+        lambda chosen: Prepared.fit(rows[chosen], examples.sizes, method, with_ratios=not is_history),
+        trained_on,
+        threads,
+    )
 
     if method == "paper":
         choice = Choice(5, max(each.columns.components.count for each in prepared), PAPER_ROUNDS)
@@ -87,13 +117,13 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
         searched = (
             [fold for fold in range(fold_count) if held_out[fold].any()] if later is None else [len(held_out) - 1]
         )
-        choice = _search([(prepared[number], rows[held_out[number]]) for number in searched], threads)
+        choice = _search([(prepared[number], rows[held_out[number]]) for number in searched], options, threads)
 
     def fit_member(number: int) -> Member:
         own = prepared[number].with_components(choice.components)
         # The member fitted on all rows has more data than a fold's, so it gets more rounds.
         rounds = choice.rounds if method == "paper" or number != FOLDS else round(1.15 * choice.rounds)
-        trees = Trees.fit(own.rows, PAPER_TREES if method == "paper" else _TREES[choice.depth], rounds)
+        trees = Trees.fit(own.rows, PAPER_TREES if method == "paper" else options[choice.depth], rounds)
         return Member(own.columns, trees, own.additive)
 
     members = in_parallel(fit_member, range(len(prepared)), threads)
@@ -104,6 +134,9 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
     blend = fit_blend(margins, rows.y, rows.weight, [1, 0] if method == "paper" else [0.7, 0.3], firmness=10)
     threshold = best_threshold(blended(margins, blend), rows.y, rows.weight)
     model = ChurnModel(examples.sizes, members[: FOLDS + 1], np.unique(examples.hashes), blend, threshold)
+    if is_history:
+        # Such trees cannot learn a customer by heart, so the one member that saw every row scores everyone.
+        model = replace(model, members=[members[FOLDS]], trained_on=model.trained_on[:0])
 
     validated = np.ones(len(rows), dtype=bool) if later is None else later
     probability = blended(margins if later is None else members[-1].margins(rows.x[later]), blend)
@@ -112,7 +145,7 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
     return Fitted(model, choice, validated, validation, later is not None, prepared[FOLDS].spectra)
 
 
-def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
+def _search(splits: Sequence[tuple[Prepared, Rows]], options: Mapping[int, Json], threads: int) -> Choice:
     """The settings with the least held-out loss.
 
     The depth is chosen first, then the number of components, each with its best number of rounds.
@@ -123,7 +156,7 @@ def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
         own = prepared.with_components(choice.components)
         # A large table is searched in longer steps, which rank the settings alike in a fraction of the rounds.
         pace = _LARGE_TABLE_PACE if len(own.rows) > _SEARCH_ROWS else 1
-        parameters = _TREES[choice.depth] | {"eta": pace * _TREES[choice.depth]["eta"]}
+        parameters = options[choice.depth] | {"eta": pace * options[choice.depth]["eta"]}
         rounds, loss = best_rounds(
             own.rows, held_out.with_x(own.columns.transform(held_out.x)), parameters, _MOST_ROUNDS // pace
         )
@@ -139,7 +172,7 @@ def _search(splits: Sequence[tuple[Prepared, Rows]], threads: int) -> Choice:
 
     available = min(prepared.columns.components.count for prepared, _ in splits)
     fewest, *more = sorted({min(count, available) for count in _COMPONENT_COUNTS})
-    best = min(tried([Choice(depth, fewest) for depth in _TREES]), key=lambda choice: choice.loss)
+    best = min(tried([Choice(depth, fewest) for depth in options]), key=lambda choice: choice.loss)
     # Extra components must earn their cost at scoring time by more than noise.
     others = [
         replace(choice, loss=choice.loss * 1.002) for choice in tried([Choice(best.depth, count) for count in more])

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from scoring.learning.arrays import Array
-from scoring.learning.figures import Predictions, figures
+from scoring.learning.figures import roc_auc
 
 _ID_NAME = re.compile(
     r"(?i:(^|[\s_.-])(id|uuid|guid|key|no|number|index|row|msisdn|imei|phone)$|^id[\s_.-]|^unnamed|^column_1$|^row|编号|号码|序号)"
@@ -29,7 +29,7 @@ def why_leaky(name: str, values: pd.Series, y: Array, period: Array, *, is_extra
     is_blank = values.isna().to_numpy()
     if is_blank.all():
         return None
-    if _is_id(name, values[period == period[~is_blank].max()].dropna()):
+    if is_id(name, values[period == period[~is_blank].max()].dropna()):
         return "it is an id"
     if _marks_leavers(~is_blank, y, least_share=0):
         return "it is filled only for leavers"
@@ -93,13 +93,13 @@ def _broken_rules(x: Array, y: Array, least_power: float) -> list[tuple[float, i
     rules = []
     for column in np.flatnonzero((1 - 1 / precision.diagonal() >= _BOUND) & (rows.std(axis=0) > 0.1)):
         distance = np.maximum(np.abs(residuals[:, column]), 1e-3)
-        if figures(Predictions(distance, y, y, np.ones(len(y))))["roc_auc"] >= least_power:
+        if roc_auc(distance, y) >= least_power:
             partner = np.argsort(-np.abs(precision[column]) * (np.arange(len(precision)) != column))[0]
             rules.append((float(1 - 1 / precision[column, column]), int(column), int(partner)))
     return rules
 
 
-def _is_id(name: str, values: pd.Series) -> bool:
+def is_id(name: str, values: pd.Series) -> bool:
     distinct = values.nunique()
     if distinct < 20 or pd.api.types.is_datetime64_any_dtype(values):
         return False
@@ -130,5 +130,5 @@ def _power(values: pd.Series, y: Array) -> float:
         for half in (np.arange(len(y)) % 2 == parity for parity in (0, 1)):
             left, total = (np.bincount(codes[~half], weights, codes.max() + 1) for weights in (y[~half], None))
             score[half] = ((left + y.mean()) / (total + 1))[codes[half]]
-    area = figures(Predictions(score, y, y, np.ones(len(y))))["roc_auc"]
+    area = roc_auc(score, y)
     return max(area, 1 - area) if is_ordered else area

@@ -85,7 +85,7 @@ class Prepared:
     spectra: Json
 
     @classmethod
-    def fit(cls, rows: Rows, sizes: Sequence[int], method: str) -> "Prepared":
+    def fit(cls, rows: Rows, sizes: Sequence[int], method: str, *, with_ratios: bool = True) -> "Prepared":
         components, spectra = fit_mipca(
             rows.x, sizes, 1000 if method == "paper" else _FEW_LEVELS, scales_all=method != "paper"
         )
@@ -102,7 +102,7 @@ class Prepared:
                 table = _log_odds(rows[fold != held], position, sizes[position])
                 plain[fold == held, position] = table[slots(rows.x[fold == held, position], sizes[position])]
         additive = Additive.fit(rows.with_x(plain[:, : len(sizes)]), [size > 0 for size in sizes])
-        ratios = _useful_ratios(rows.with_x(plain), sizes)
+        ratios = _useful_ratios(rows.with_x(plain), sizes) if with_ratios else []
         components = components.leading(0 if method == "raw" else 16)
         x = np.hstack([plain, _ratios(rows.x, ratios), components.project(rows.x)], dtype=np.float32)
         return cls(Columns(sizes, log_odds, ratios, components), rows.with_x(x), additive, spectra)

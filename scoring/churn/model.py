@@ -14,7 +14,7 @@ FOLDS = 5
 
 @dataclass(frozen=True)
 class ChurnModel:
-    """A member fitted on all rows, and one for each fold that never saw that fold's customers."""
+    """A member fitted on all rows, after one for each fold that never saw that fold's customers, if it has those."""
 
     sizes: Sequence[int]
     members: Sequence[Member]
@@ -28,7 +28,7 @@ class ChurnModel:
         was_trained_on = np.isin(hashes & 0xFFFFF, self.trained_on & 0xFFFFF, kind="table")
         maybe = hashes[was_trained_on]
         was_trained_on[was_trained_on] = self.trained_on.take(self.trained_on.searchsorted(maybe), mode="clip") == maybe
-        choice = np.where(was_trained_on, hashes % FOLDS, FOLDS)
+        choice = np.where(was_trained_on, hashes % FOLDS, len(self.members) - 1)
         for number, member in enumerate(self.members):
             if len(rows := np.flatnonzero(choice == number)):
                 yield member, rows

@@ -1,6 +1,6 @@
 """The tables that a churn job writes, and the views on them."""
 
-from scoring.engine.outputs import Column, ScoreTable, View
+from scoring.engine.outputs import Column, Output, ScoreTable, View
 from scoring.workspace.bundled import bundled_sql
 
 SCORES = ScoreTable(
@@ -16,13 +16,39 @@ SCORES = ScoreTable(
         "main_reason": Column("varchar", "The first reason, worded so that customers can be grouped by it."),
         "is_holdout": Column("boolean", "True for the control group, which a campaign should leave alone."),
         "window_start": Column(
-            "date", "The snapshot's date, or the later day through which leavers are known. Null with one extract."
+            "date", "The day from which the score looks ahead. Null when the model learnt from one extract."
         ),
         "window_end": Column(
             "date", "The day by which the customer may leave. Null when the model learnt from one extract."
         ),
+        "revenue_at_risk": Column(
+            "double", "The probability times the customer's value. Null where no value is known.", is_unique=True
+        ),
     },
     key=("customer_id",),
+)
+CAMPAIGNS = Output(
+    "campaign_results",
+    "One row per churn job and campaign: how often those contacted left, beside the holdout with the same scores.",
+    {
+        "campaign": Column("varchar", "The campaign, as the contacts name it."),
+        "first_contacted_on": Column("date", "The day of its first contact."),
+        "last_contacted_on": Column("date", "The day of its last contact."),
+        "contacted_count": Column("bigint", "How many customers it reached."),
+        "measured_count": Column(
+            "bigint", "How many of them had a score, a horizon that has ended, and any holdout to match."
+        ),
+        "holdout_count": Column("bigint", "How many customers of the holdout they are compared with."),
+        "contacted_rate": Column(
+            "double", "The share of the measured who left within a horizon of their first contact."
+        ),
+        "holdout_rate": Column("double", "The same share in the holdout. Null without one."),
+        "saved_share": Column("double", "holdout_rate less contacted_rate."),
+        "saved_share_lower": Column("double", "The lower end of its 95% interval."),
+        "saved_share_upper": Column("double", "The upper end of its 95% interval."),
+        "customers_saved": Column("double", "saved_share times measured_count."),
+    },
+    key=("campaign",),
 )
 VIEWS = (
     View(

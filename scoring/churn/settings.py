@@ -1,11 +1,13 @@
 """The settings of a churn job."""
 
+from collections.abc import Sequence
 from typing import Annotated, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field, model_validator
 
 from scoring.base.calendar import Horizon
 from scoring.engine.decisions import DecisionSettings
+from scoring.engine.kind import JobContext
 
 
 def _check_horizon(text: str) -> str:
@@ -15,12 +17,15 @@ def _check_horizon(text: str) -> str:
 
 class ChurnSettings(DecisionSettings):
     training_keys: ClassVar[tuple[str, ...]] = (
-        *DecisionSettings.training_keys, "horizon", "include", "exclude", "max_training_rows",
+        *DecisionSettings.training_keys, "horizon", "activity", "grace_days", "include", "exclude",
+        "max_training_rows",
     )  # fmt: skip
 
     method: Literal["default", "paper", "raw"] = "default"
     features: str = "features/churn.sql"
     horizon: Annotated[str, AfterValidator(_check_horizon)] = "1 month"
+    activity: Annotated[str, AfterValidator(str.lower)] | None = None
+    grace_days: int = Field(1, ge=0, le=366)
     include: list[str] = Field(default_factory=list)
     exclude: list[str] = Field(default_factory=list)
     max_training_rows: int = Field(100_000, ge=100)
@@ -35,9 +40,23 @@ class ChurnSettings(DecisionSettings):
 
     @model_validator(mode="after")
     def _has_profit_terms(self) -> Self:
-        self.require_for("profit", "customer_value", "offer_cost", "save_rate")
+        self.require_for("profit", "offer_cost", "save_rate")
+        if self.label_rule == "profit":
+            self.require_for("profit", "customer_value")
         return self
 
     @property
     def outcome_horizon(self) -> Horizon:
         return Horizon.parse(self.horizon)
+
+    @property
+    def horizon_days(self) -> int:
+        """The horizon as a round number of days."""
+        return self.outcome_horizon.days or 30 * self.outcome_horizon.months
+
+    @property
+    def trusted_columns(self) -> Sequence[str]:
+        return self.include
+
+
+ChurnContext = JobContext[ChurnSettings]

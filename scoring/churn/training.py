@@ -6,15 +6,17 @@ from datetime import date
 import numpy as np
 
 from scoring.base.errors import listed
-from scoring.churn import fitting, outcome_checks, reasons
+from scoring.churn import fitting, reasons
+from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.examples import ORDER, TrainingSet, training_set
-from scoring.churn.labels import ChurnContext
 from scoring.churn.model import ChurnModel
+from scoring.churn.settings import ChurnContext
 from scoring.engine import classifiers, inputs
 from scoring.engine.findings import Check, Trained
 from scoring.ingest import headers
 from scoring.learning.arrays import Json
 from scoring.learning.figures import why_worse
+from scoring.store.loads import own_columns
 from scoring.store.models import Model
 
 _IMPORTANCE_ROWS = 500
@@ -23,13 +25,14 @@ _FLAWLESS, _FEWEST_TO_JUDGE = 0.997, 30
 
 def train(context: ChurnContext, live: Model | None) -> Trained:
     """A newly trained model with its validation figures and, if it is worse than `live`, the reason."""
-    data = training_set(context)
+    cohort, data = cohort_of(context), training_set(context)
     examples, rows = data.examples, data.examples.rows
     fitted = fitting.fit(examples, context.settings.method, context.threads)
     model, choice = fitted.model, fitted.choice
+    automatic = context.job.automatic.origins if context.job.automatic else {}
 
     # Those who had left are never scored, so they are no yardstick for drift.
-    usual = examples[(examples.period == examples.period.max()) & (data.has_windows | ~rows.y)]
+    usual = examples[(examples.period == examples.period.max()) & (data.labelled.has_windows | ~rows.y)]
     sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
     probability = model.probability(usual.rows.x, usual.hashes)
     artifact: Json = classifiers.artifact(
@@ -40,16 +43,19 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         validation=fitted.validation,
     ) | {
         "mean_probability": float(probability.mean()),
-        "has_windows": data.has_windows,
-        "unmatched_share": data.unmatched_share,
-        "unexplained_share": data.unexplained_share,
-        "last_date": str(data.dates[-1]),
+        "has_windows": data.labelled.has_windows,
+        **data.labelled.faults,
+        "source": context.main_source,
+        "log_features": [column for column in automatic if column not in own_columns(context.loads.every)],
+        "last_date": str(data.labelled.days[-1]),
         "spectra": fitted.spectra,
         "medians": reasons.medians(rows.x, data.inputs),
     }
-    meaning = "who left after the snapshots of" if data.has_windows else "resemblance to those who had left by"
+    meaning = (
+        f"who left after {cohort.learnt_after}" if data.labelled.has_windows else "resemblance to those who had left by"
+    )
     notes = [
-        f"Learnt {meaning} {listed(data.dates)}, from {len(rows):,} rows with {rows.y.sum():,} leavers.",
+        f"Learnt {meaning} {listed(data.labelled.days)}, from {len(rows):,} rows with {rows.y.sum():,} leavers.",
         f"Validated {'on the later dates' if fitted.is_validated_later else 'out of fold'}; "
         f"depth {choice.depth}, {choice.rounds} rounds, {choice.components} components.",
         *data.notes,
@@ -62,8 +68,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     worse = _why_worse(context, data, fitted, live) if live else None
     accepted = live.artifact if live else {}
     checks = [
-        outcome_checks.match_check(data.unmatched_share, accepted.get("unmatched_share", 0)),
-        outcome_checks.whole_check(data.unexplained_share, accepted.get("unexplained_share", 0)),
+        *cohort.label_checks(data.labelled.faults, accepted),
         _hindsight_check(context, validation, artifact["importance"]),
     ]
     return Trained(artifact, validation, artifact["importance"], notes, worse, checks)
@@ -91,10 +96,12 @@ def _why_worse(context: ChurnContext, data: TrainingSet, fitted: fitting.Fitted,
     They are compared on validation rows dated after the live model's training rows. The live model scores the customers
     that it was trained on out of fold.
     """
-    if live.artifact["has_windows"] != data.has_windows:
+    if live.artifact["has_windows"] != data.labelled.has_windows:
         return None
-    is_newer = np.array([day > date.fromisoformat(live.artifact["last_date"]) for day in data.dates])
-    unseen = is_newer[data.examples.period] if data.has_windows else np.full(len(fitted.validated), is_newer.any())
+    is_newer = np.array([day > date.fromisoformat(live.artifact["last_date"]) for day in data.labelled.days])
+    unseen = (
+        is_newer[data.examples.period] if data.labelled.has_windows else np.full(len(fitted.validated), is_newer.any())
+    )
     chosen = unseen & fitted.validated
     if not chosen.any():
         return None

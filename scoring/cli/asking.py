@@ -135,6 +135,15 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None, sweep: bool, fo
     print_tables(scoring.evaluate(workspace, job, as_of, sweep=sweep), format_)
 
 
+@click.command(epilog=example("features churn > sql/features/churn.sql"))
+@click.argument("job")
+@as_of("Write it from what is known by this day. Default: today.")
+@in_workspace
+def features(workspace: Workspace, job: str, as_of: date | None) -> None:
+    """Print the feature SQL that is written for a job from your tables, to copy and edit."""
+    print(scoring.features(workspace, job, as_of), end="")
+
+
 @click.command(epilog=example("report --output report.html"))
 @click.option("-o", "--output", metavar="FILE", help="Default: report.html in the workspace.")
 @in_workspace

@@ -23,12 +23,13 @@ def init(folder: str, timezone: str | None) -> None:
     workspace = scoring.init(folder, timezone)
     say(
         f"Made the workspace {workspace.path}, in {workspace.settings.timezone}. "
-        f"Next: scoring -w {shlex.quote(folder)} load customers FILE"
+        f"Next: scoring -w {shlex.quote(folder)} load subscriptions FILE"
     )
 
 
 @click.command(
     epilog=example(
+        "load subscriptions stripe.csv",
         "load customers export.xlsx --date 2025-01-31 --col label=Cancelled",
         "load table invoices.csv --name invoices --planned due_on",
         "load events clicks-*.csv.gz",
@@ -38,7 +39,7 @@ def init(folder: str, timezone: str | None) -> None:
 @click.argument("kind")
 @click.argument("files", metavar="FILE...", nargs=-1)
 @click.option("--name", help="With `load table`, the table's name.")
-@click.option("--date", type=day, help="The snapshot's date, or the last day that outcomes cover.")
+@click.option("--date", type=day, help="The date of the snapshot or export, or the last day that outcomes cover.")
 @click.option("--col", "columns", metavar="ROLE=COLUMN", multiple=True, callback=pairs, help="Name a role's column.")
 @click.option("--replace", is_flag=True, help="Supersede earlier loads of the same dates.")
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and store nothing.")
@@ -70,8 +71,8 @@ def load(
 ) -> None:
     """Load files, or a query on a database.
 
-    KIND is a built-in source such as customers, outcomes, events or mortality; `table`, to make a table of your own
-    with --name; or the name of one that you have made.
+    KIND is subscriptions, orders, customers, outcomes, contacts, events or mortality; `table`, to make a table of your
+    own with --name; or the name of one that you have made.
     """
     given["churned_value"] = given["churned_value"] or None
     options = scoring.LoadOptions(**given)

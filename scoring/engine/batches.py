@@ -14,7 +14,7 @@ import numpy as np
 from scoring.base import progress, sqltext
 from scoring.base.sqltext import Relation
 from scoring.engine import features, inputs, lineage, partition
-from scoring.engine.kind import JobContext
+from scoring.engine.kind import AUTOMATIC, JobContext
 from scoring.engine.partition import Files, Task, Worker
 from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array, Json, in_parallel
@@ -60,7 +60,7 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
     columns = inputs.select_list(inputs.from_json(plan.artifact["inputs"]), warehouse.types(defined))
     query = sqltext.with_inputs(
         f"select {', '.join([columns, *plan.arguments, *plan.carried])} from {plan.rows}",
-        features=f"({context.job.sql[context.settings.features]})",
+        features=f"({context.job.feature_query})",
     )
     scorer = Scorer(plan.model_type, plan.artifact, query, len(plan.arguments))
     folder = warehouse.workspace.scratch / "partitions"
@@ -70,14 +70,14 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
     workers, memory = _local_workers(settings)
     size = kind.partition_rows and kind.partition_rows * min(4, memory / _WORKER_BYTES)
     count = math.ceil(_source_row_count(context) / size) if size else 1
-    task = Task(scorer, context.variables(), context.zone, kind.scores.key[0], _SAMPLE_ROWS)
+    task = Task(scorer, context.variables(), context.zone, _split_by(context), _SAMPLE_ROWS)
     is_split = bool(settings.dask_scheduler or count > 1)
     if is_split and not features.is_separable(context):
         is_split = False
         progress.log.info(
             "sql/%s is edited, so it runs in one piece on this machine. If it never compares one person's rows of %s "
             "with another's, set separable = true in jobs/%s.toml.",
-            *(context.settings.features, kind.source, context.job.name),
+            *(context.settings.features, context.main_source, context.job.name),
         )
     with features.explaining_errors(context), warehouse.unordered():
         if not is_split:
@@ -113,19 +113,32 @@ def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int
 
     A partition's files are keyed by the path that its scores will be written to.
     """
-    warehouse, kind = context.warehouse, context.job.kind
+    warehouse = context.warehouse
     common = {
         f"shared.{shared}": features.shared_file(context, shared)
         for shared in (*context.settings.shared_features, *plan.shared)
     }
-    for source in lineage.sources_read(context, [context.job.sql[context.settings.features]]):
-        if source != kind.source:
-            common[f"known.{source}"] = file = folder / f"known_{source.encode().hex()}.parquet"
-            warehouse.write_parquet(f"from known.{sqltext.name(source)}", file)
-    own = partition.split(warehouse, f"({kind.feature_source(context)})", kind.scores.key[0], folder, count)
+    keys, own = _split_by(context), {}
+    for source in dict.fromkeys([context.main_source, *lineage.sources_read(context, [context.job.feature_query])]):
+        table, stem = f"known.{source}", folder / source.encode().hex()
+        if table in keys:
+            own[table] = partition.split(warehouse, sqltext.qualified(table), keys[table], stem, count)
+        else:
+            common[table] = stem.with_suffix(".parquet")
+            warehouse.write_parquet(f"from {sqltext.qualified(table)}", common[table])
     return {
-        folder / f"scored_{number}.parquet": {f"known.{kind.source}": own[number]} for number in range(count)
+        folder / f"scored_{number}.parquet": {table: files[number] for table, files in own.items()}
+        for number in range(count)
     }, common
+
+
+def _split_by(context: JobContext[Any]) -> dict[str, str]:
+    """The tables that are split among partitions, each with the column that names its people.
+
+    Automatic features join every table on the person. Of any other SQL that is known only for the main source.
+    """
+    sources = lineage.feature_sources(context) if AUTOMATIC in context.job.sql else [context.main_source]
+    return {f"known.{each}": context.source(each).person_column or context.job.kind.scores.key[0] for each in sources}
 
 
 def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:

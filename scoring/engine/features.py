@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from scoring.base import sqltext
 from scoring.base.errors import ScoringError, is_interruption, is_machine_fault, listed, unknown
 from scoring.base.sqltext import Relation, name
 from scoring.engine import lineage, parsing
-from scoring.engine.kind import JobContext
+from scoring.engine.kind import AUTOMATIC, JobContext
 from scoring.ingest import headers
 
 
@@ -43,7 +44,16 @@ def vet(context: JobContext[Any]) -> None:
     for shared, path in settings.shared_features.items():
         parsing.vet(context.job.sql[path], f"sql/{path}", allowed)
         allowed.add(f"shared.{shared.lower()}")
-    parsing.vet(context.job.sql[settings.features], f"sql/{settings.features}", allowed)
+    parsing.vet(context.job.feature_query, f"sql/{settings.features}", allowed)
+
+
+def completed(context: JobContext[Any]) -> JobContext[Any]:
+    """The context to train in: that of the job with its kind's automatic features, unless its SQL is edited."""
+    job = context.job
+    if not is_default(context):
+        return context
+    found = job.kind.automatic_features(context)
+    return context.of(replace(job, sql=job.sql | ({AUTOMATIC: found.sql} if found.sql else {}), automatic=found))
 
 
 def define(context: JobContext[Any], some_rows: str | None = None) -> Relation:
@@ -52,16 +62,16 @@ def define(context: JobContext[Any], some_rows: str | None = None) -> Relation:
     `some_rows` is a query for the source rows of some people, to stand for all in SQL that `is_separable`.
     The shared features are over everyone in any case.
     """
-    warehouse, kind, settings = context.warehouse, context.job.kind, context.settings
+    warehouse, kind, settings, main = context.warehouse, context.job.kind, context.settings, context.main_source
     vet(context)
-    context.expose({kind.source, *lineage.feature_sources(context)}, {kind.source: kind.feature_source(context)})
+    context.expose(lineage.feature_sources(context), {main: kind.feature_source(context)})
     for shared, path in settings.shared_features.items():
         with explaining_errors(context, path):
             share(context, shared, context.job.sql[path])
     if some_rows:
-        context.expose([kind.source], {kind.source: some_rows})
+        context.expose([main], {main: some_rows})
     with explaining_errors(context):
-        features = warehouse.temp_view("features", context.job.sql[settings.features])
+        features = warehouse.temp_view("features", context.job.feature_query)
     if missing := [column for column in kind.feature_columns if column not in warehouse.types(features)]:
         raise ScoringError(f"sql/{settings.features} must return {listed(missing)}.")
     return features
@@ -83,8 +93,25 @@ def is_separable(context: JobContext[Any]) -> bool:
 
     No trial can prove that of a query, so it holds only for the kind's own, and where the job says so.
     """
-    shipped, own = context.job.kind.separable_sql, context.job.sql[context.settings.features]
-    return bool(context.settings.separable or (shipped and parsing.meaning(own) == parsing.meaning(shipped)))
+    return bool(context.settings.separable or is_default(context))
+
+
+def is_default(context: JobContext[Any]) -> bool:
+    """Whether the job's feature SQL is the kind's own, as shipped or as written for it."""
+    job = context.job
+    shipped, own = job.kind.separable_sql, job.sql[context.settings.features]
+    return AUTOMATIC in job.sql or bool(shipped and parsing.meaning(own) == parsing.meaning(shipped))
+
+
+def of_people(context: JobContext[Any], people: Relation) -> Relation:
+    """A view of the features of those in a table of one column, which holds until the next call.
+
+    Where the SQL allows, no one else's are computed.
+    """
+    kind, person = context.job.kind, context.source(context.main_source).person_column
+    own = f"from ({kind.feature_source(context)}) where {person} in (from {people})"
+    defined = define(context, own if is_separable(context) else None)
+    return f"(from {defined} where {kind.scores.key[0]} in (from {people}))"
 
 
 def source_column(context: JobContext[Any], wanted: str, setting: str) -> str:

@@ -1,27 +1,31 @@
-"""Whether the further tables that a job's SQL reads are still arriving."""
+"""Whether the further tables that a job's SQL reads are still arriving, and have no gaps."""
 
+from collections.abc import Mapping
 from datetime import date
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Any
 
+from scoring.base import calendar
 from scoring.base.calendar import DAY
 from scoring.base.errors import counted
 from scoring.base.sqltext import name
 from scoring.engine import lineage
 from scoring.engine.findings import Check
 from scoring.engine.kind import JobContext
+from scoring.sources import catalog
 from scoring.store import runs
 from scoring.store.runs import Metric
 
-# Fewer days than this say too little about how long a silence can be.
-_FEWEST_DAYS = 10
-_RECENT_DAYS = 366
-_EPOCH = date(1970, 1, 1)
+_SHORTEST_GAP, _LONGEST_CLOSURE = 4 * DAY, 21 * DAY
+# A gap that the rows have resumed after still distorts features for a while.
+_RECENT = 14 * DAY
+# So many rows that chance cannot explain a day without any.
+_BUSY = 100
 
 
 def check_feeds(context: JobContext[Any]) -> tuple[list[Check], list[Metric]]:
     """The check `feeds`, if the job has any, and metrics by which a silence accepted once stays accepted."""
-    if not (sources := lineage.other_sources(context)):
+    if not (sources := [each for each in lineage.other_sources(context) if context.source(each).is_feed]):
         return [], []
     accepted = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "silent_since")
     problems, metrics = [], []
@@ -29,26 +33,63 @@ def check_feeds(context: JobContext[Any]) -> tuple[list[Check], list[Metric]]:
         if context.loads.of(source) and not context.loads.active(source):
             problems.append(f"Every load of {source} is withdrawn.")
             continue
-        days = _days_with_rows(context, source)
-        if len(days) < _FEWEST_DAYS:
-            continue
-        longest, silence = max((later - day).days for day, later in pairwise(days)), (context.as_of - days[-1]).days
-        if silence > 3 * longest + 1:
-            metrics.append(Metric("silent_since", days[-1].toordinal(), source))
-            if accepted.get(source) != days[-1].toordinal():
-                problems.append(
-                    f"{source} has no rows after {days[-1]}, {counted(silence, 'day')} ago, and its rows were never "
-                    f"more than {counted(longest, 'day')} apart."
-                )
+        counts = rows_by_day(context, source)
+        for before, after in gaps(context, counts | {context.as_of: 0}):
+            if after > context.as_of - _RECENT:
+                metrics.append(Metric("silent_since", before.toordinal(), f"{source} {before}"))
+                if f"{source} {before}" not in accepted:
+                    problems.append(_in_words(source, list(counts), before, after))
     seen = " ".join(problems) or "No further table has gone silent."
-    return [Check("feeds", not problems, seen, "Load its newer rows.")], metrics
+    return [Check("feeds", not problems, seen, "Load its missing rows.")], metrics
 
 
-def _days_with_rows(context: JobContext[Any], source: str) -> list[date]:
-    """The days with any row, in the last year that has some. They are days in UTC, which are quick to find."""
-    if not (time := context.source(source).time_column) or not context.source(source).loads_at(context):
-        return []
-    numbers = context.warehouse.column(
-        f"select distinct floor(epoch({name(time)}) / 86400)::integer from ({context.known(source)}) order by 1"
+def _in_words(source: str, days: list[date], before: date, after: date) -> str:
+    longest = calendar.longest_gap([day for day in days if day <= before])
+    when = (
+        f"after {before}, {counted((after - before).days, 'day')} ago"
+        if before == days[-1]
+        else f"between {before} and {after}"
     )
-    return [_EPOCH + number * DAY for number in numbers if number > numbers[-1] - _RECENT_DAYS]
+    return f"{source} has no rows {when}, and its rows were never more than {counted(longest, 'day')} apart."
+
+
+def gaps(context: JobContext[Any], counts: Mapping[date, int]) -> list[tuple[date, date]]:
+    """The pairs of days between which a table was silent for far longer than before, with no holiday to explain it."""
+    days = list(counts)
+    return [
+        (before, after)
+        for count, (before, after) in enumerate(pairwise(days), 1)
+        if after - before > _SHORTEST_GAP
+        and calendar.is_silent(days[:count], after)
+        and not _is_closure(context, counts, before, after)
+    ]
+
+
+def _is_closure(context: JobContext[Any], counts: Mapping[date, int], before: date, after: date) -> bool:
+    from scoring.engine.closures import Closures
+
+    earlier = {day: count for day, count in counts.items() if day <= before}
+    # A table with rows on every day so far keeps no holidays, and a sparse one was judged by its own gaps.
+    if after - before > _LONGEST_CLOSURE or not 1 < calendar.longest_gap(list(earlier)) <= _SHORTEST_GAP.days + 1:
+        return False
+    return Closures(dict.fromkeys(earlier, _BUSY), context.zone).explain(calendar.days(before + DAY, after - DAY))
+
+
+def first_real_day(counts: Mapping[date, int]) -> date:
+    """The day on which a table begins, leaving aside a few stray rows long before."""
+    days, strays = list(counts), sum(counts.values()) / 1000
+    return next(day for day, so_far in zip(days, accumulate(counts.values()), strict=True) if so_far > strays)
+
+
+def rows_by_day(context: JobContext[Any], source: str) -> dict[date, int]:
+    """The count of a source's known rows on each day that has any, oldest first."""
+    if not (time := context.source(source).time_column) or not context.source(source).loads_at(context):
+        return {}
+    rows = f"({catalog.known(context.source(source), context)})"
+    if context.warehouse.types(rows)[time] == "TIMESTAMP WITH TIME ZONE":
+        # Every zone's days start on a quarter-hour, and there are far fewer of those than rows to place in it.
+        quarter = f"epoch_us({name(time)}) // 900000000"
+        rows = f"(select to_timestamp({quarter} * 900) as day, count(*) as n from {rows} group by {quarter})"
+    else:
+        rows = f"(select {name(time)}::date as day, count(*) as n from {rows} group by 1)"
+    return dict(context.warehouse.rows(f"select day::date, sum(n)::bigint from {rows} group by 1 order by 1"))

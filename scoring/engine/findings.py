@@ -27,6 +27,16 @@ class Freshness:
 
 
 @dataclass(frozen=True)
+class AutomaticFeatures:
+    # None where there is nothing to add to the default query.
+    sql: str | None = None
+    # What was used, and what was left out and why.
+    notes: list[str] = field(default_factory=list)
+    # The source that each of the query's columns comes from.
+    origins: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
 class Trained:
     # Everything that scoring needs, as JSON.
     artifact: dict[str, Any]

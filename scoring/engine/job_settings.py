@@ -1,6 +1,6 @@
 """The settings that every kind of job has."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
 from pydantic import Field
@@ -30,6 +30,11 @@ class JobSettings(StrictSettings):
         """A model's training settings, with the defaults of those that came after it."""
         later = {key: cls.model_fields[key].get_default(call_default_factory=True) for key in cls.training_keys}
         return later | dict(kept)
+
+    @property
+    def trusted_columns(self) -> Sequence[str]:
+        """The columns to use although they look like hindsight."""
+        return ()
 
     @property
     def retrain_interval(self) -> int:

@@ -25,7 +25,7 @@ def job_names(workspace: Workspace, loads: Loads, wanted: Sequence[str] = ()) ->
     return list(dict.fromkeys(job_file(workspace, name).stem for name in wanted)) or [
         name
         for name, file in job_files(workspace).items()
-        if (kind := declared_kind(file)) is None or loads.of(kind.source)
+        if (kind := declared_kind(file)) is None or loads.of(kind.main_source(unvalidated(file), loads))
     ]
 
 

@@ -15,18 +15,22 @@ from scoring.base.sqltext import Relation, literal, name
 from scoring.base.table import Table
 from scoring.engine import parsing
 from scoring.engine.charts import Section
-from scoring.engine.findings import Freshness, Scored, SourceRows, Trained
+from scoring.engine.findings import AutomaticFeatures, Freshness, Scored, SourceRows, Trained
 from scoring.engine.job_settings import JobSettings
 from scoring.engine.outputs import Output, ScoreTable, View
 from scoring.sources import catalog
 from scoring.sources.source import PointInTime, Source
-from scoring.store.loads import Load
+from scoring.store.loads import Load, Loads
 from scoring.store.models import Model, ModelSummary
 from scoring.store.runs import Run
 
 S = TypeVar("S", bound=JobSettings)
 Artifact = dict[str, Any]
 Row = Mapping[str, Any]
+# Among a job's queries, the one that its kind wrote to run in place of the default.
+AUTOMATIC = "(automatic features)"
+# The part of `training_data` that says which tables and columns there were to write that query from.
+TABLES = "tables"
 
 
 class JobKind(ABC, Generic[S]):
@@ -34,7 +38,7 @@ class JobKind(ABC, Generic[S]):
 
     name: ClassVar[str]
     settings_type: type[S]
-    # The source that makes the job run, that its `where` filters, and that is split into partitions.
+    # Its main source, unless `main_source` chooses another.
     source: ClassVar[str]
     # Where its labels come from, if not from that source.
     label_source: ClassVar[str | None] = None
@@ -63,9 +67,17 @@ class JobKind(ABC, Generic[S]):
     # Whether scoring fits part of the model afresh, so that a changed method changes a stored model's scores.
     refits_to_score: ClassVar[bool] = False
 
-    @property
-    def own_sources(self) -> tuple[str, ...]:
+    def main_source(self, settings: Mapping[str, Any], loads: Loads) -> str:
+        """The source that makes a job with these settings run, that its `where` filters, and that is partitioned."""
+        return self.source
+
+    def own_sources(self, context: "JobContext[S]") -> tuple[str, ...]:
+        """The sources whose loads the kind follows itself. The engine follows any other by its rows."""
         return (self.source, self.label_source) if self.label_source else (self.source,)
+
+    def further_sources(self, context: "JobContext[S]") -> tuple[str, ...]:
+        """The sources that a run reads besides its own and those of its SQL."""
+        return ()
 
     @property
     def outputs(self) -> tuple[Output, ...]:
@@ -86,13 +98,21 @@ class JobKind(ABC, Generic[S]):
         """What feature SQL can read with getvariable, besides `as_of`."""
         return {}
 
+    def candidate_sources(self, context: "JobContext[S]") -> list[str]:
+        """The sources that automatic features could come from."""
+        return []
+
+    def automatic_features(self, context: "JobContext[S]") -> AutomaticFeatures:
+        """Feature SQL written from the tables known on the day, which a job runs while its own is the default."""
+        return AutomaticFeatures()
+
     def feature_source(self, context: "JobContext[S]") -> str:
         """A query for the part of the known source that feature SQL sees."""
-        return context.known(self.source)
+        return context.known(context.main_source)
 
     def inputs(self, context: "JobContext[S]") -> list[Load]:
         """The loads of the kind's own sources that bear on the day."""
-        return [load for source in self.own_sources for load in context.source(source).loads_at(context)]
+        return [load for source in self.own_sources(context) for load in context.source(source).loads_at(context)]
 
     def freshness(self, context: "JobContext[S]") -> Freshness:
         """The newest day in the source, with checks of how recent and how whole it is."""
@@ -119,7 +139,7 @@ class JobKind(ABC, Generic[S]):
 
     def source_rows(self, context: "JobContext[S]") -> SourceRows:
         """The rows that `keep_columns` copies from."""
-        time_column = context.source(self.source).time_column
+        time_column = context.source(context.main_source).time_column
         return SourceRows(self.feature_source(context), self.scores.key[:1], name(time_column) if time_column else "0")
 
     def realised(self, context: "JobContext[S]", runs: Sequence[Run]) -> dict[int, dict[str, float]]:
@@ -132,7 +152,7 @@ class JobKind(ABC, Generic[S]):
 
     def source_loads(self, context: "JobContext[S]", row: Row) -> list[int]:
         """The ids of the loads of `source` that hold a result row's own data."""
-        return context.loads_behind(self.source, row)
+        return context.loads_behind(context.main_source, row)
 
     def evaluate(self, context: "JobContext[S]", sweep: bool) -> list[Table]:
         """Tables that compare the kind's methods and baselines."""
@@ -166,6 +186,12 @@ class Job(Generic[S]):
     # The text of each file, by its path under sql/.
     sql: dict[str, str]
     checks: dict[str, str]
+    # What the kind found while it wrote the automatic features. Only a job that is about to be trained has it.
+    automatic: AutomaticFeatures | None = None
+
+    @property
+    def feature_query(self) -> str:
+        return self.sql.get(AUTOMATIC) or self.sql[self.settings.features]
 
     def under(self, model: ModelSummary) -> "Job[S]":
         """The job as this model scores it: with the SQL and training settings that the model keeps."""
@@ -194,6 +220,14 @@ class JobContext(PointInTime, Generic[S]):
     def threads(self) -> int:
         return self.warehouse.workspace.settings.thread_count
 
+    @property
+    def trusted_columns(self) -> Sequence[str]:
+        return self.settings.trusted_columns
+
+    @cached_property
+    def main_source(self) -> str:
+        return self.job.kind.main_source(self.settings.model_dump(), self.loads)
+
     @cached_property
     def sources(self) -> dict[str, Source]:
         return catalog.sources(self.loads)
@@ -218,7 +252,7 @@ class JobContext(PointInTime, Generic[S]):
     def known(self, source: str) -> str:
         """The query behind a known table, with the job's `where` on its own source."""
         query, condition = catalog.known(self.source(source), self), self.settings.where
-        if not condition or source != self.job.kind.source:
+        if not condition or source != self.main_source:
             return query
         where = f"`where` in jobs/{self.job.name}.toml"
         parsing.vet(f"select 1 where ({condition}\n)", where, allowed=())

@@ -10,7 +10,7 @@ from scoring.base.errors import ScoringError, listed
 from scoring.base.progress import log, working
 from scoring.engine import kinds, lineage
 from scoring.engine.findings import Trained
-from scoring.engine.kind import JobContext
+from scoring.engine.kind import TABLES, JobContext
 from scoring.store import models, runs, tables
 from scoring.store.models import Model, ModelSummary
 from scoring.store.warehouse import Warehouse
@@ -63,6 +63,8 @@ def _why_outdated(context: JobContext[Any], model: ModelSummary) -> str | None:
     if model.method_version != job.kind.method_version(model.method):
         return "its method changed"
     then = job.kind.training_data(context.at(model.cutoff))
+    if then.get(TABLES) != model.training_data.get(TABLES):
+        return "the tables that it can learn from changed"
     if any(then.get(part) != was for part, was in model.training_data.items()) or (
         model.cutoff == context.as_of and then != model.training_data
     ):
@@ -95,6 +97,8 @@ def fit(context: JobContext[Any], because: str, live: Model | None) -> Trained:
 
     with working(f"Training {context.job.name}"), threadpool_limits(1, user_api="blas"):
         trained = context.job.kind.train(context, live)
+    if automatic := context.job.automatic:
+        trained = replace(trained, notes=[*trained.notes, *automatic.notes])
     for note in trained.notes:
         log.info("%s: %s", title, note)
     if trained.why_worse:

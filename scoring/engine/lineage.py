@@ -8,7 +8,7 @@ from typing import Any
 
 from scoring.base.sqltext import names
 from scoring.engine import parsing
-from scoring.engine.kind import JobContext
+from scoring.engine.kind import AUTOMATIC, JobContext
 from scoring.store.loads import Load, ids
 from scoring.store.models import ModelSummary
 from scoring.store.runs import Run
@@ -20,7 +20,7 @@ def fingerprint(value: object) -> str:
 
 def meanings(sql: Mapping[str, str]) -> dict[str, object]:
     """What each file's query means, whatever its comments and spacing."""
-    return {path: parsing.meaning(text) for path, text in sql.items()}
+    return {path: parsing.meaning(text) for path, text in sql.items() if path != AUTOMATIC}
 
 
 def sources_read(context: JobContext[Any], queries: Iterable[str]) -> list[str]:
@@ -30,16 +30,21 @@ def sources_read(context: JobContext[Any], queries: Iterable[str]) -> list[str]:
 
 
 def feature_sources(context: JobContext[Any]) -> list[str]:
-    return sources_read(context, context.job.sql.values())
+    """The main source, and those that the feature SQL reads."""
+    job = context.job
+    queries = [job.feature_query, *(job.sql[path] for path in job.settings.shared_features.values())]
+    return list(dict.fromkeys([context.main_source, *sources_read(context, queries)]))
 
 
 def other_sources(context: JobContext[Any]) -> list[str]:
-    """The sources that the feature SQL reads besides those of the job's kind."""
-    return [source for source in feature_sources(context) if source not in context.job.kind.own_sources]
+    """The sources that a run reads besides those that its kind follows itself."""
+    kind = context.job.kind
+    read = dict.fromkeys([*feature_sources(context), *kind.further_sources(context)])
+    return [source for source in read if source in context.sources and source not in kind.own_sources(context)]
 
 
 def all_sources(context: JobContext[Any]) -> list[str]:
-    return sorted({*context.job.kind.own_sources, *feature_sources(context)})
+    return sorted({*context.job.kind.own_sources(context), *other_sources(context)})
 
 
 def inputs(context: JobContext[Any]) -> list[Load]:
@@ -51,7 +56,9 @@ def inputs(context: JobContext[Any]) -> list[Load]:
 def hashes(context: JobContext[Any]) -> dict[str, str]:
     """Hashes of all that decides whether a run succeeds, besides its model."""
     job = context.job
-    checked = (context.source(source).loads_at(context) for source in sources_read(context, job.checks.values()))
+    # Automatic features may come from any table, so any load could make a failed day succeed.
+    further = [*sources_read(context, job.checks.values()), *job.kind.candidate_sources(context)]
+    checked = (context.source(source).loads_at(context) for source in further)
     return {
         "inputs_hash": fingerprint([ids([*inputs(context), *(load for own in checked for load in own)]), context.zone]),
         "settings_hash": fingerprint(job.settings.model_dump()),
@@ -93,7 +100,7 @@ def has_other_rows(source: str, then: JobContext[Any], now: JobContext[Any]) -> 
 def changed_since_run(context: JobContext[Any], run: Run) -> list[str]:
     """The sources whose data for the run's day is no longer what the run saw."""
     then, kind = replace(context.as_seen_by(run), zone=run.timezone), context.job.kind
-    if then.zone != context.zone or kind.source not in then.sources:
+    if then.zone != context.zone or then.main_source not in then.sources:
         return all_sources(context)
     # A load that only repeats earlier ones up to the day changes nothing for it.
     before, after = (
@@ -105,9 +112,13 @@ def changed_since_run(context: JobContext[Any], run: Run) -> list[str]:
 
 
 def changed_since_training(context: JobContext[Any], model: ModelSummary) -> list[str]:
-    """The sources read by the feature SQL whose rows on the training days are no longer those the model saw."""
-    kind, then = context.job.kind, context.at(model.cutoff).as_seen_by(model)
-    if not (sources := [each for each in feature_sources(context) if each != kind.source or not kind.tracks_source]):
+    """The sources read by the model's SQL whose rows on the training days are no longer those that it saw."""
+    kind, now = context.job.kind, context.of(context.job.under(model))
+    then = now.at(model.cutoff).as_seen_by(model)
+    if not (sources := [each for each in feature_sources(now) if each != kind.source or not kind.tracks_source]):
         return []
-    day = kind.last_training_day(then)
-    return [source for source in sources if has_other_rows(source, then.at(day), context.at(day))]
+    days = dict.fromkeys(sources, kind.last_training_day(then))
+    if context.as_of == model.cutoff and now.main_source not in kind.own_sources(now):
+        # It holds the labels too. On later days, rows that come in late wait for the next retrain.
+        days[now.main_source] = model.cutoff
+    return [source for source, day in days.items() if has_other_rows(source, then.at(day), now.at(day))]

@@ -25,19 +25,19 @@ class Task:
     scorer: Scorer
     variables: Mapping[str, object]
     zone: str
-    # The column that names the customer or user.
-    key: str
+    # For each table that is split, the column that names the customer or user.
+    keys: Mapping[str, str]
     # How many of its rows each partition returns for the checks on inputs.
     sample_rows: int
 
 
-def split(database: Database, table: sqltext.Relation, key: str, folder: Path, count: int) -> list[Path]:
-    """One Arrow stream file for each partition of the table.
+def split(database: Database, table: sqltext.Relation, key: str, stem: Path, count: int) -> list[Path]:
+    """One Arrow stream file for each partition of the table, named after `stem`.
 
     They are written in one pass. Parquet would take twice as long.
     """
     reader = database.batches(f"select (hash({key}) % {count})::usmallint, * from {table}", _SPLIT_ROWS)
-    files = [folder / f"rows_{number}.arrows" for number in range(count)]
+    files = [stem.with_suffix(f".{number}.arrows") for number in range(count)]
     for file in files:
         file.write_bytes(reader.schema.remove(0).serialize())
     for batch in reader:
@@ -72,6 +72,7 @@ class Worker(Database):
         for table, file in own.items():
             with pa.OSFile(str(file)) as stream, self.registered("incoming", pa.ipc.open_stream(stream)):
                 self.execute(
-                    f"create or replace table {sqltext.qualified(table)} as from incoming order by {self._task.key}"
+                    f"create or replace table {sqltext.qualified(table)} as from incoming order by "
+                    f"{self._task.keys[table]}"
                 )
         return self._task.scorer.write(self, output, self._threads, self._task.sample_rows)

@@ -178,14 +178,21 @@ class _Attempt:
         features.vet(context)
         freshness = kind.freshness(context)
         self.data_through = freshness.data_through
+        self._check(*freshness.checks)
+        if not model:
+            context = self.as_written = features.completed(self.as_written)
         feed_checks, feed_metrics = feeds.check_feeds(context)
-        self._check(*freshness.checks, *feed_checks)
+        self._check(*feed_checks)
 
         for output in kind.outputs:
             output.create(warehouse)
-        trained = lifecycle.fit(context, choice.train_because, model) if choice.train_because else None
+        if model and choice.train_because:
+            self.as_written = features.completed(self.as_written)
+        trained = lifecycle.fit(self.as_written, choice.train_because, model) if choice.train_because else None
         self._check(*(trained.checks if trained else ()))
-        artifact = trained.artifact if trained and not trained.why_worse else model.artifact if model else {}
+        artifact = model.artifact if model else {}
+        if trained and not trained.why_worse:
+            context, artifact = self.as_written, trained.artifact
         computed = scores.compute(context, artifact)
         scored = computed.from_kind
         found, metrics = checks.check_scores(context, computed.rows, scored.count)
@@ -217,6 +224,7 @@ class _Attempt:
                 is_retryable=None,
                 row_count=count,
                 model_id=model_id,
+                sources=lineage.all_sources(context),
                 data_through=self.data_through,
                 kept_columns=computed.kept,
                 finished_at=calendar.now(),

@@ -72,6 +72,11 @@ def figures(predictions: Predictions) -> dict[str, float]:
     return _Ranking(predictions).figures(predictions.weight)
 
 
+def roc_auc(score: Array, y: Array, weight: Array | None = None) -> float:
+    """The ROC AUC of any score; a half where one class is missing."""
+    return figures(Predictions(score, y, y, np.ones(len(y)) if weight is None else weight)).get("roc_auc", 0.5)
+
+
 def is_at_chance(predictions: Predictions) -> bool:
     """Whether guessing would reach this ROC AUC more than once in a hundred tries."""
     positives, negatives = int(predictions.y.sum()), int((~predictions.y).sum())

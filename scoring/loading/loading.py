@@ -207,7 +207,7 @@ class _Loader:
 
 def _store(staged: StagedLoad, source: Source, rows: str, own: Sequence[OwnColumn], coverage: Coverage) -> Stored:
     warehouse = staged.warehouse
-    values = own_columns.make_room(warehouse, source.tables, own, column_types(staged.loads.of(source.name)))
+    values = own_columns.make_room(warehouse, source.tables, own, column_types(staged.loads.of(source.stored_with)))
     columns = {column: quoted(column) for column in warehouse.types(f"({rows})")} | values
     warehouse.execute(f"insert into raw.set_aside select {staged.load_id}, * from {staged.sheet.aside} order by line")
     return source.store(staged, f"select {select_list(columns)}, {staged.load_id} as load_id from ({rows})", coverage)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import is_in, qualified
+from scoring.engine import kinds
 from scoring.operations.erasing_exports import files_with
 from scoring.operations.erasing_files import scrub_file
 from scoring.operations.erasing_mentions import blank_mentions, drop_quoted_rows, forget_levels, own_texts
@@ -47,6 +48,8 @@ def erase(
         raise ScoringError("Name whom to erase, with --customer ID or --user ID.")
     with session.locked(workspace, "erase"):
         with Warehouse(workspace, read_only=dry_run) as warehouse:
+            if _has_one_space(warehouse):
+                people = dict.fromkeys(given, _ids_in(list(people), people))
             people = _with_other_spellings(warehouse, people)
             rows, namesakes = _count(warehouse, people)
             backups = [
@@ -66,6 +69,21 @@ def erase(
             building.publish(warehouse, rewrite_history=True)
             left = sorted({*unreadable, *files_with(warehouse, people)})
     return Erasure(rows, rewritten, left, backups, namesakes)
+
+
+def _has_one_space(warehouse: Warehouse) -> bool:
+    """Whether customers and users are the same people: a job has joined them, or orders are all that name customers."""
+    loads = Loads.current(warehouse)
+    sources = catalog.sources(loads)
+    of_customers = [each.name for each in catalog.built_in().values() if each.person_column == CUSTOMER]
+    of_users = [each.name for each in sources.values() if USER in each.id_spaces(loads)]
+    scored = {kind.name: kind.scores.person_column for kind in kinds.installed()}
+    return bool(loads.of("orders") and not any(map(loads.of, of_customers))) or any(
+        source in {CUSTOMER: of_users, USER: of_customers}.get(scored.get(kind) or "", ())
+        for kind, source in warehouse.rows(
+            "select distinct kind, unnest(sources::varchar[]) from audit.runs where status = 'succeeded'"
+        )
+    )
 
 
 def _distinctive(people: People) -> list[str]:
@@ -90,7 +108,7 @@ def _tables_of_people(warehouse: Warehouse, people: People) -> list[tuple[str, s
         (table, str(source.person_column), ids)
         for source, ids in _sources_of_people(warehouse, people)
         for table in source.tables
-        if table in present
+        if table in present and source.stored_with == source.name
     ]
     # Results are found by their columns, so that those of a kind since uninstalled are reached too.
     results = [

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from scoring.engine import checks, jobs, lifecycle
+from scoring.engine import checks, features, jobs, lifecycle
 from scoring.operations.running import refuse_future
 from scoring.publishing import session
 from scoring.store import models, runs
@@ -28,6 +28,7 @@ def train(workspace: Workspace, job: str, as_of: date | None = None) -> TrainedM
         # Old data can be trained on, but a day cut short would teach wrong labels.
         found = context.job.kind.freshness(context).checks
         checks.stop_on_failure([check for check in found if check.name not in ("freshness", "outcomes_fresh")], ())
+        context = features.completed(context)
         trained = lifecycle.fit(context, "it was asked for", None)
         checks.stop_on_failure(trained.checks, ())
         with warehouse.transaction():

@@ -81,7 +81,7 @@ def _run_days(
     with (session.reading if request.dry_run else session.writing)(workspace, purpose) as warehouse:
         names = jobs.job_names(workspace, Loads.current(warehouse), wanted)
         if not names:
-            raise ScoringError("No job has any data yet. Load some first, as in `scoring load customers FILE`.")
+            raise ScoringError("No job has any data yet. Load some first, as in `scoring load subscriptions FILE`.")
         outcomes = run_each(warehouse, [(day, name) for day in days for name in names], request, report)
     if not request.dry_run:
         webhook.notify(workspace, webhook.by_job(outcomes))

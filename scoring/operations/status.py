@@ -84,7 +84,9 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
 
     sources = database.rows("select source, load_count, data_through, read_by from sources")
     result.sources = [SourceStatus(*row) for row in sources if row[1]]
-    without_data = database.column("select kind from kinds where source not in (select kind from loads)")
+    without_data = database.column(
+        "select kind from kinds anti join loads on source in (loads.kind, mapping ->> 'stored_with')"
+    )
     heads = {head["job"]: head for head in database.table("from jobs").records()}
     for file in job_files(workspace).values():
         if file.stem in heads:

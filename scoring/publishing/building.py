@@ -100,11 +100,12 @@ def _corrections(warehouse: Warehouse, latest: Sequence[RunSummary]) -> Relation
 
 def _catalog_tables(warehouse: Warehouse) -> dict[str, str]:
     """The kinds and the sources, for the commands that read only the published copy."""
+    loads = Loads.current(warehouse)
     rows = ", ".join(
-        f"({', '.join(map(literal, (kind.name, kind.source, kind.scores.name, kind.scores.order)))})"
+        f"({', '.join(map(literal, (kind.name, kind.main_source({}, loads), kind.scores.name, kind.scores.order)))})"
         for kind in kinds.installed()
     )
-    names = literal(list(catalog.sources(Loads.current(warehouse))))
+    names = literal(list(catalog.sources(loads)))
     return {
         "kinds": f"from (values {rows}) as kinds(kind, source, score_table, score_order)",
         "sources": with_inputs(bundled_sql("results/sources.sql"), names=f"(select unnest({names}) as source)"),

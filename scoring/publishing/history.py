@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from scoring.base import sqltext
+from scoring.base.version import REVISION
 from scoring.engine.outputs import Output, ScoreTable
 from scoring.store.files import move_into_place
 from scoring.store.runs import RunSummary
@@ -36,10 +37,10 @@ def _kept(table: Output, run: RunSummary | None) -> str:
 
 
 def file_name(run: RunSummary) -> str:
-    # The start time tells apart runs that share an id after a restore; the count changes when rows are erased.
-    return (
-        f"{run.kind}/{run.as_of}-run{run.run_id}-{int(run.started_at.timestamp() * 1000):x}-{run.erased_count}.parquet"
-    )
+    # The start time tells apart runs that share an id after a restore. The count changes when rows are erased, and the
+    # revision when a table gains a column.
+    started = f"{int(run.started_at.timestamp() * 1000):x}"
+    return f"{run.kind}/{run.as_of}-run{run.run_id}-{started}-{run.erased_count}-{REVISION}.parquet"
 
 
 def write_missing(warehouse: Warehouse, table: Output, runs: Sequence[RunSummary], *, rewrite: bool) -> None:

@@ -14,7 +14,7 @@ from scoring.store import runs
 from scoring.store.runs import Metric
 
 if TYPE_CHECKING:
-    from scoring.purchase.closures import Closures
+    from scoring.engine.closures import Closures
 
 _YEAR_AND_MORE = 400 * DAY
 _LONGEST_SILENCE = 60 * DAY
@@ -80,7 +80,7 @@ def _has_real_days(log: Log) -> bool:
 
 
 def _closures(context: PurchaseContext, newest: date) -> "Closures":
-    from scoring.purchase.closures import Closures
+    from scoring.engine.closures import Closures
 
     events = events_between(context, newest - _YEAR_AND_MORE, newest + DAY)
     visitors = context.warehouse.rows(f"select event_at::date, approx_count_distinct(user_id) from {events} group by 1")

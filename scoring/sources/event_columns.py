@@ -16,6 +16,11 @@ _BEHAVIORS = {
 _MOST_BEHAVIORS = 1_000
 TIME = Role("""event_at event_time timestamp event_timestamp datetime time_stamp ts occurred_at created_at time
     event_date date day 时间戳 行为时间 时间 日期""")
+BEHAVIOR = Role(
+    """behavior behaviour behavior_type behaviour_type event_type action_type event_name event action type
+    行为类型 行为 事件类型""",
+    is_text=True,
+)
 
 
 def event_time(staged: StagedLoad) -> str:
@@ -48,6 +53,12 @@ def _zone(staged: StagedLoad) -> str | None:
 
 def _key(spelling: str) -> str:
     return headers.key(spelling.removesuffix(".0"))
+
+
+def has_views(staged: StagedLoad, cell: str) -> bool:
+    """Whether a column has a usual name for a view."""
+    words = staged.warehouse.column(f"select distinct {cell} from {staged.sheet.cells} limit {_MOST_BEHAVIORS}")
+    return not {_key(word) for word in words if word}.isdisjoint(map(_key, _BEHAVIORS["pv"].split()))
 
 
 def behavior(staged: StagedLoad, cell: str) -> str:

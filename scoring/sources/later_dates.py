@@ -24,7 +24,7 @@ _MOST_STATES = 12
 FIRST_REAL, LAST_REAL = date(1970, 1, 3), date(2098, 12, 31)
 # A pattern counts when chance would give it this seldom.
 _CHANCE = math.log(1e-6)
-_STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
+STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
 # How many rows have each value of a column.
 Counts = Counter[str | None]
 
@@ -77,7 +77,7 @@ def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[st
     found = {column: _restating(staged, sample, column, made_on, others) if column in later else [] for column in dates}
     # A status is as of the export even where the rows cannot show which date it follows, as when all are paid.
     follows = [column for column in later if time_column and not headers.has_word(column, PLANNED_DATE)]
-    for status in (column for column in others if _STATE_WORDS.intersection(headers.words(column))):
+    for status in (column for column in others if STATE_WORDS.intersection(headers.words(column))):
         if not any(status in restating for restating in found.values()):
             for column in follows:
                 found[column].append(status)
@@ -141,4 +141,4 @@ def _is_named_alike(column: str, later: str) -> bool:
     """Whether the name says what too few rows cannot: it is a status, or `is_paid` beside `paid_on`."""
     own, dated = headers.words(column), set(headers.words(later)) - {"date", "time", "timestamp"}
     stems = (os.path.commonprefix([word, other]) for word in own for other in dated)  # noqa: RUF071
-    return bool(_STATE_WORDS.intersection(own)) or any(len(stem) >= 4 for stem in stems)
+    return bool(STATE_WORDS.intersection(own)) or any(len(stem) >= 4 for stem in stems)

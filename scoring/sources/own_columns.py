@@ -49,7 +49,7 @@ def read_all(staged: StagedLoad, source: Source, rules: RowRules) -> list[OwnCol
     with_roles = [OwnColumn(stored, type_, column, True) for column, (stored, type_) in rules.renamed.items()]
     reserved = [*source.columns, *(column.stored_name for column in with_roles)]
     names = stored_names(written, staged.warehouse.types(source.raw(staged.warehouse)), reserved)
-    earlier = column_types(staged.loads.active(staged.kind))
+    earlier = column_types(staged.loads.active(source.stored_with))
     columns = [
         _read_column(
             sheet, staged.values, column, stored, "text" if column in as_text else earlier.get(stored, "blank")

@@ -14,7 +14,7 @@ from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.column_types import SQL_TYPES
 from scoring.store.erased import CUSTOMER, USER
-from scoring.store.loads import Load, Loads, ids, own_columns
+from scoring.store.loads import Load, Loads, ids, own_columns, unsuperseded
 from scoring.store.warehouse import Warehouse
 
 
@@ -36,6 +36,8 @@ class OwnTable(Source):
         self._declaring = loads.active(table_name) or loads.of(table_name)
         self._layout = TableLayout(**self._declaring[-1].mapping["layout"]) if self._declaring else TableLayout()
         self.key, self.time_column = (self._layout.identity,), self._layout.time
+        self.is_about_customers = self._layout.has("customer")
+        self.is_log = self.is_about_customers and bool(self.time_column)
 
     def id_spaces(self, loads: Loads) -> tuple[str, ...]:
         """Customers, and also users where there are no customers or its ids are named as the event log's are."""
@@ -106,7 +108,7 @@ class OwnTable(Source):
 
     def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
         warehouse, layout = staged.warehouse, TableLayout(**staged.learnt["layout"])
-        raw, earlier = self.raw(warehouse), _unsuperseded(staged.loads.active(self.name))
+        raw, earlier = self.raw(warehouse), unsuperseded(staged.loads.active(self.name))
         if layout.time and not layout.key:
             earlier = [
                 load for load in earlier if load.data_from <= coverage.last and load.data_through >= coverage.first
@@ -144,9 +146,9 @@ class OwnTable(Source):
     def loads_at(self, point: PointInTime) -> list[Load]:
         active = point.loads.active(self.name)
         if self._layout.time:
-            return _unsuperseded([load for load in active if load.data_from <= point.as_of - DAY])
+            return unsuperseded([load for load in active if load.data_from <= point.as_of - DAY])
         visible = [load for load in active if (load.given_date or date.min) <= point.as_of]
-        return _unsuperseded(
+        return unsuperseded(
             [load for load in visible if not any(later.is_replacement and _beats(later, load) for later in visible)]
         )
 
@@ -179,12 +181,6 @@ class OwnTable(Source):
             ranked = sorted(loads, key=lambda load: (sum(_beats(load, other) for other in loads), load.load_id))
             order = f"list_position({literal([load.load_id for load in ranked])}, load_id) desc"
         return f"{rows} qualify row_number() over (partition by {name(layout.identity)} order by {order}) = 1"
-
-
-def _unsuperseded(loads: Sequence[Load]) -> list[Load]:
-    """The loads less those whose every row another has again, so that a nightly full export is read once."""
-    superseded = {load_id for load in loads for load_id in load.mapping.get("supersedes", ())}
-    return [load for load in loads if load.load_id not in superseded]
 
 
 def _beats(load: Load, other: Load) -> bool:

@@ -11,17 +11,14 @@ from scoring.ingest import headers
 from scoring.ingest.values import DATE_FORMS, NUMBER_FORMS
 from scoring.sources import own_columns, row_dates
 from scoring.sources.later_dates import PLANNED_DATE
-from scoring.sources.roles import CUSTOMER_ID, ITEM_ID, MONTH, YEAR, Role, require
+from scoring.sources.roles import ITEM_ID, MONTH, OWN_ID, PERSON_NAMES, YEAR, Role, require
 from scoring.sources.source import Source
 from scoring.sources.staging import StagedLoad
 from scoring.store import erased
 from scoring.store.loads import ids
 
-# In a related table, a bare `id` is the row's own.
-_OWN_ID = ("id", "编号")
-_PERSON_NAMES = [name for name in CUSTOMER_ID.usual_names.split() if name not in _OWN_ID]
 ROLES = {
-    "customer": Role(" ".join([*_PERSON_NAMES, "account user uid visitor_id household_id 用户"]), is_text=True),
+    "customer": Role(PERSON_NAMES, is_text=True),
     "item": ITEM_ID,
     "time": Role(),
     "key": Role(is_text=True, may_share=True),
@@ -158,7 +155,7 @@ def _customer_column(staged: StagedLoad, about_people: Sequence[Source]) -> str 
         for source in loaded
         for load in staged.loads.active(source.name)
     ]
-    named = (headers.find(name, free) for name in names if name and headers.key(name) not in _OWN_ID)
+    named = (headers.find(name, free) for name in names if name and headers.key(name) not in OWN_ID)
     if sheet.has_header and (column := next(filter(None, named), None)):
         return column
     if not loaded or not free:
@@ -183,7 +180,7 @@ def _key_column(staged: StagedLoad) -> str | None:
     noun = staged.kind.rpartition("_")[2]
     nouns = {noun, noun.removesuffix("s"), noun.removesuffix("es"), re.sub("ies$", "y", noun)}
     nouns |= {staged.kind.removesuffix(noun) + each for each in nouns}
-    names = " ".join([*(f"{each}_{word}" for each in sorted(nouns) for word in _ID_WORDS), *_OWN_ID, "uuid"])
+    names = " ".join([*(f"{each}_{word}" for each in sorted(nouns) for word in _ID_WORDS), *OWN_ID, "uuid"])
     return next(
         (column for column in headers.usual_matches(names, staged.sheet.header) if _is_unique(staged, column)), None
     )

@@ -30,7 +30,20 @@ CUSTOMER_ID = Role(
     客户id 客户编号 客户号 客户编码 用户id 用户编号 会员id 编号 客户""",
     is_text=True,
 )
+# In a table of anything but customers, a bare `id` is the row's own.
+OWN_ID = ("id", "编号")
+PERSON_NAMES = " ".join(
+    [
+        *(name for name in CUSTOMER_ID.usual_names.split() if name not in OWN_ID),
+        "account user uid visitor_id household_id 用户",
+    ]
+)
 ITEM_ID = Role("item_id product_id sku_id sku goods_id item product 商品id 商品编号 商品", is_text=True)
+CATEGORY_ID = Role(
+    """category_id item_category cat_id cate_id category product_category category_code
+    商品类目id 类目id 商品类别 商品类目 品类 类目 类别""",
+    is_text=True,
+)
 
 
 def find_roles(

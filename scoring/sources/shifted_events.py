@@ -11,7 +11,7 @@ _SAMPLE_ROWS, _FEWEST_SHIFTED = 2_000, 20
 def refuse_shifted_copies(staged: StagedLoad, new: str, held: str, coverage: Coverage) -> None:
     """Refuse new events if most of those that overlap the held ones are these in another zone, or rounded."""
     warehouse = staged.warehouse
-    peers = staged.loads.touching(staged.kind, coverage.first, coverage.last)
+    peers = staged.loads.touching("events", coverage.first, coverage.last)
     if not peers:
         return
     first = max(coverage.first, min(load.data_from for load in peers))

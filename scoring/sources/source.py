@@ -26,6 +26,11 @@ class PointInTime:
     # How far past its row's date a panel's label looks. A function, since it may have to read other jobs' files.
     label_horizons: Callable[[], Sequence[Horizon]]
 
+    @property
+    def trusted_columns(self) -> Sequence[str]:
+        """The columns that the user says were known beforehand, whatever they look like."""
+        return ()
+
 
 @dataclass(frozen=True)
 class Stored:
@@ -54,14 +59,23 @@ class Source(ABC):
     # The options of `load` that it takes, besides those about the file's format.
     options: tuple[str, ...] = ()
     keeps_own_columns = False
+    # Whether its rows keep coming, so that a long silence is a fault.
+    is_feed = True
+    # Whether each row is something that a person did at its time.
+    is_log = False
     # Whether its ids are matched with the customers' despite lost zeros, case or punctuation.
     mends_ids = False
     may_have_years_as_columns = False
 
     @property
+    def stored_with(self) -> str:
+        """The source whose tables hold its rows."""
+        return self.name
+
+    @property
     def tables(self) -> tuple[str, ...]:
         """The tables that hold its rows, the main one first."""
-        return (f"raw.{self.name}",)
+        return (f"raw.{self.stored_with}",)
 
     def id_spaces(self, loads: Loads) -> tuple[str, ...]:
         """Whose erasure reaches its rows: that of customers, of users, or both."""

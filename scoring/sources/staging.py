@@ -45,6 +45,11 @@ class StagedLoad:
     facts: dict[str, Any] = field(default_factory=dict)
 
     @property
+    def is_dated(self) -> bool:
+        """Whether --date, or its name in the inbox, says which day the file is of."""
+        return bool(self.options.date or (self.file_date and self.file_date.is_named))
+
+    @property
     def default_date(self) -> date:
         """The date of rows that have none of their own and were given none."""
         if self.file_date and self.file_date.is_unclear:
@@ -60,10 +65,15 @@ class StagedLoad:
     def header_hash(self) -> str:
         return headers.fingerprint(self.sheet.header)
 
+    @property
+    def _earlier_of_kind(self) -> list[Load]:
+        """The active loads that had the same roles to fill."""
+        return [load for load in self.loads.active(self.kind) if load.kind == self.kind]
+
     @cached_property
     def predecessor(self) -> Load | None:
         """The last active load with the same header, else the last that shares most of its columns."""
-        earlier, own = self.loads.active(self.kind)[::-1], set(map(headers.key, self.sheet.header))
+        earlier, own = self._earlier_of_kind[::-1], set(map(headers.key, self.sheet.header))
 
         def is_alike(load: Load) -> bool:
             its = set(map(headers.key, load.column_names))
@@ -80,9 +90,7 @@ class StagedLoad:
     @cached_property
     def roles(self) -> dict[str, str]:
         """The column that plays each role. A source's `read` may change it."""
-        earlier = {
-            role: column for load in self.loads.active(self.kind) for role, column in load.mapping["roles"].items()
-        }
+        earlier = {role: column for load in self._earlier_of_kind for role, column in load.mapping["roles"].items()}
         used_before = earlier if self.sheet.has_header else {}
         remembered = dict(self.remembered.get("roles", {}))
         if self.predecessor and self.predecessor.header_hash != self.header_hash:

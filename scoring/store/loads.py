@@ -1,6 +1,6 @@
 """The loads that a run can see."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
@@ -67,8 +67,8 @@ class Loads:
         return [load.load_id for load in self.every if load.is_withdrawn]
 
     def of(self, source: str) -> list[Load]:
-        """The source's loads, withdrawn ones included."""
-        return [load for load in self.every if load.kind == source]
+        """The source's loads and those that are stored with them, withdrawn ones included."""
+        return [load for load in self.every if source in (load.kind, load.mapping.get("stored_with"))]
 
     def active(self, source: str) -> list[Load]:
         return [load for load in self.of(source) if not load.is_withdrawn]
@@ -94,6 +94,12 @@ def own_columns(loads: Iterable[Load]) -> dict[str, str]:
             if type_ != "blank" or column not in types:
                 types[column] = type_
     return types
+
+
+def unsuperseded(loads: Sequence[Load]) -> list[Load]:
+    """The loads less those whose every row another has again, so that a nightly full export is read once."""
+    superseded = {load_id for load in loads for load_id in load.mapping.get("supersedes", ())}
+    return [load for load in loads if load.load_id not in superseded]
 
 
 def ids(loads: Iterable[Load]) -> list[int]:

@@ -14,18 +14,21 @@ from scoring.base.progress import log
 from scoring.base.table import Table
 from scoring.engine.lineage import fingerprint
 from scoring.engine.run import Request
+from scoring.ingest.options import LoadOptions
 from scoring.loading.loading import load
 from scoring.operations.creation import init
 from scoring.operations.running import run_each
 from scoring.publishing import session
+from scoring.sources import catalog
 from scoring.synthetic import data
+from scoring.synthetic.business import Business
 from scoring.workspace.paths import Workspace
 
-_SCORED_DAYS = 4
+_SCORED_DAYS, _LOAD_COUNT = 4, 6
 _FILE_PREFIX = "synthetic_"
 _SHOWN = {
     "churn_scores": (
-        "select customer_id, probability, label, reasons from churn_scores order by probability desc limit 5"
+        "select customer_id, probability, revenue_at_risk, reasons from churn_scores order by probability desc limit 5"
     ),
     "purchase_scores": (
         "select user_id, item_id, probability, label from purchase_scores order by probability desc limit 5"
@@ -50,12 +53,8 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
     _marker(workspace).write_text(json.dumps(_own_files(workspace)), encoding="utf-8")
     today = workspace.today()
     days = calendar.days(today - (_SCORED_DAYS - 1) * DAY, today)
-    month = calendar.month_number(days[0])
-    dates = [calendar.month_end(month - back) for back in (4, 3, 2, 1)]
     frames = {
-        "customers": data.customer_panel(
-            4000, [*dates, calendar.month_end(month)] if calendar.month_end(month) <= today else dates
-        ),
+        **Business(2500, today, weeks=52).export(today),
         "events": data.events(400, 16, today),
         "mortality": data.mortality(12, 20, today.year - 1),
     }
@@ -63,7 +62,11 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
         for kind, frame in frames.items():
             file = Path(folder) / f"{_FILE_PREFIX}{kind}.csv"
             frame.to_csv(file, index=False)
-            log.info("Loaded %s synthetic rows of %s.", f"{load(workspace, kind, file)[0].row_count:,}", kind)
+            is_own = kind not in catalog.built_in()
+            (loaded,) = load(
+                workspace, "table" if is_own else kind, file, options=LoadOptions(name=kind if is_own else None)
+            )
+            log.info("Loaded %s synthetic rows of %s.", f"{loaded.row_count:,}", kind)
     with session.writing(workspace, "demo") as warehouse:
         outcomes = run_each(
             warehouse, [(day, job) for day in days for job in ("churn", "purchase", "mortality")], Request("demo"), None
@@ -76,6 +79,7 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
         "status",
         f"explain churn {tables[0].rows[0][0]}",
         'query "from churn_segments"',
+        "features churn",
         "evaluate churn",
         "report",
     ]
@@ -114,7 +118,7 @@ def _clear(workspace: Workspace) -> None:
     if not marker.is_file() or json.loads(marker.read_text(encoding="utf-8")) != _own_files(workspace):
         raise refusal
     names = query(workspace, "select file_name from audit.loads", warehouse=True).rows
-    if len(names) > 3 or not all(name.startswith(_FILE_PREFIX) for (name,) in names):
+    if len(names) > _LOAD_COUNT or not all(name.startswith(_FILE_PREFIX) for (name,) in names):
         raise refusal
     with session.locked(workspace, "demo"):
         for entry in workspace.path.iterdir():

@@ -1,3 +1,6 @@
+-- While this file is unedited, a job runs features written from all your tables, which `scoring features` prints.
+-- With snapshots, they start from this query.
+--
 -- One row per customer in the newest snapshot. Every column but customer_id and snapshot_date is offered to the model,
 -- which turns dates into ages at snapshot_date.
 --

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import scoring
-from scoring.churn import examples, population
+from scoring.churn import examples
+from scoring.churn.snapshots import population
 from scoring.engine import jobs
 from scoring.publishing import session
 

@@ -4,10 +4,11 @@ from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.calendar import DAY, start_of
+from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, is_in, literal, name, names, same_key, select_list
 from scoring.ingest.spellings import is_blank
-from scoring.sources import event_columns, later_dates
-from scoring.sources.roles import ITEM_ID, Role, require
+from scoring.sources import event_columns, later_dates, order_columns
+from scoring.sources.roles import CATEGORY_ID, ITEM_ID, Role, require
 from scoring.sources.shifted_events import refuse_shifted_copies
 from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
@@ -28,16 +29,8 @@ class Events(Source):
     roles = {
         "user": Role("user_id user uid visitor_id customer_id member_id 用户id 用户编号 用户", is_text=True),
         "item": ITEM_ID,
-        "category": Role(
-            """category_id item_category cat_id cate_id category product_category category_code
-            商品类目id 类目id 商品类别 商品类目 品类 类目 类别""",
-            is_text=True,
-        ),
-        "behavior": Role(
-            """behavior behaviour behavior_type behaviour_type event_type action_type event_name event action type
-            行为类型 行为 事件类型""",
-            is_text=True,
-        ),
+        "category": CATEGORY_ID,
+        "behavior": event_columns.BEHAVIOR,
         "time": event_columns.TIME,
     }
     columns = {
@@ -49,7 +42,7 @@ class Events(Source):
     time_column = "event_at"
     person_column, person_role = USER, "user"
     options = ("behaviors", "planned")
-    keeps_own_columns = True
+    keeps_own_columns = is_log = True
 
     @property
     def tables(self) -> tuple[str, ...]:
@@ -65,6 +58,10 @@ class Events(Source):
             staged.notes.append(
                 f"It has no header, so its columns are taken in Taobao's order: {', '.join(_TAOBAO_ORDER)}."
             )
+        if "orders" in staged.lookalikes and (
+            not roles.get("behavior") or order_columns.ROLES["quantity"].matches([roles["behavior"]])
+        ):
+            raise ScoringError("It looks like orders, with no column of behaviours. Use `scoring load orders`.")
         require("events", roles, sheet.header, "user", "item", "behavior", "time")
         behavior_cell = sheet.cell(roles["behavior"])
         columns = {
@@ -154,7 +151,8 @@ class Events(Source):
             "held events",
             f"""select {key}, count(*) as " copies",
                 {details}
-            from ({self._each_once(warehouse, staged.loads)}) semi join ({rows}) using ({key})
+            from ({self._each_once(warehouse, staged.loads)}) as old
+            semi join ({rows}) as new on {same_key(self.key, "old", "new")}
             where event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}
             group by all""",
         )

@@ -199,7 +199,7 @@ def _refuse_subscriptions(staged: StagedLoad, leaving: leaving_dates.LeavingDate
     if still_here > max(2, 0.05 * ended):
         raise ScoringError(
             f"{still_here:,} of its customers have a row that ended and one that has not, so an end may be only a "
-            "change of plan. List only those who left altogether, or add --col label= if every end is a leaving."
+            "change of plan. Use `scoring load subscriptions`, or add --col label= if every end is a leaving."
         )
 
 

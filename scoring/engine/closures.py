@@ -7,7 +7,7 @@ from functools import cached_property
 from statistics import median
 
 from scoring.base.calendar import DAY, days
-from scoring.purchase import holidays
+from scoring.engine import holidays
 
 # So many expected visitors all stay away about once in three thousand times.
 _BEYOND_CHANCE = 8

@@ -7,9 +7,9 @@ from itertools import pairwise
 from scoring.base.calendar import DAY
 from scoring.base.errors import counted
 from scoring.base.sqltext import Relation, literal
-from scoring.churn import labels, population, windows
-from scoring.churn.labels import ChurnContext
-from scoring.churn.windows import Window
+from scoring.churn.settings import ChurnContext
+from scoring.churn.snapshots import labels, population, windows
+from scoring.churn.snapshots.windows import Window
 from scoring.engine.findings import Check
 from scoring.sources.builtin.customers import SOURCE as CUSTOMERS
 from scoring.sources.customer_ids import loose

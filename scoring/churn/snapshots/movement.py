@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from datetime import date
 
 from scoring.base.sqltext import literal, name
-from scoring.churn import labels
-from scoring.churn.labels import ChurnContext
+from scoring.churn.settings import ChurnContext
+from scoring.churn.snapshots import labels
 from scoring.engine.input_checks import Movement
 from scoring.engine.inputs import Input
 from scoring.ingest import headers

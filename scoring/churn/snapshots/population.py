@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from datetime import date
 
 from scoring.base.sqltext import Relation, literal, with_inputs
-from scoring.churn.labels import ChurnContext, outcomes_since, snapshot_dates
+from scoring.churn.settings import ChurnContext
+from scoring.churn.snapshots.labels import outcomes_since, snapshot_dates
 from scoring.workspace.bundled import bundled_sql
 
 # A span with few leavers is judged as if it had this many more, listed as often as all leavers are.

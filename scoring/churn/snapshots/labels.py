@@ -2,16 +2,11 @@
 
 from datetime import date
 
-from scoring.base.sqltext import Relation, stable_hash, with_inputs
-from scoring.churn.settings import ChurnSettings
-from scoring.churn.windows import Window
-from scoring.engine.kind import JobContext
+from scoring.base.sqltext import Relation, with_inputs
+from scoring.churn.settings import ChurnContext
+from scoring.churn.snapshots.windows import Window
 from scoring.sources.builtin.outcomes import SOURCE as OUTCOMES
 from scoring.workspace.bundled import bundled_sql
-
-ChurnContext = JobContext[ChurnSettings]
-# Decides a customer's fold, and tells a model whom it was trained on.
-CUSTOMER_HASH = stable_hash("customer_id")
 
 
 def snapshot_dates(context: ChurnContext) -> list[date]:

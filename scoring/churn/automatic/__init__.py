@@ -1,0 +1,1 @@
+"""Feature SQL written from the tables that a workspace has."""

@@ -1,0 +1,111 @@
+"""What an export of subscriptions shows beside the earlier ones: which it stands for, and which columns change."""
+
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from datetime import date
+from typing import Any
+
+from scoring.base.calendar import DAY
+from scoring.base.errors import listed
+from scoring.base.sqltext import Relation, is_in, literal, name
+from scoring.sources import later_dates
+from scoring.sources.staging import StagedLoad
+from scoring.store.loads import Load
+
+# With the customer, what two exports' rows of one subscription share.
+SUBSCRIPTION = "coalesce(subscription_id, started_on::varchar)"
+# An export is a whole one, and no list of changes, if it repeats this share of an earlier one's rows.
+_WHOLE_SHARE = 0.8
+_FEWEST_CHANGES, _FEWEST_TO_CLEAR, _MONTH_DAYS = 5, 20, 30
+
+
+def compare(staged: StagedLoad, raw: Relation, earlier: Sequence[Load], exported: date) -> dict[str, Any]:
+    """What the load, once stored, records about the earlier exports that are still in use.
+
+    `overlaps` lists those with which it shares a subscription. It has most of the rows of those that it `covers`, and
+    so corrects all the rows of its customers there. Those that it `supersedes` need not be read again.
+    """
+    warehouse, by_id = staged.warehouse, {load.load_id: load for load in earlier}
+    new = f"(from {raw} where load_id = {staged.load_id})"
+    facts: dict[str, Any] = {"overlaps": [], "covers": [], "supersedes": []}
+    for load_id, repeated, has_every_customer in warehouse.rows(f"""
+        select load_id,
+            avg(((customer_id, {SUBSCRIPTION}) in (select (customer_id, {SUBSCRIPTION}) from {new})
+                or (customer_id, started_on) in (select (customer_id, started_on) from {new}))::integer),
+            bool_and(customer_id in (select customer_id from {new}))
+        from {raw} where {is_in("load_id", by_id)} group by load_id order by load_id"""):
+        family = [load_id, *by_id[load_id].mapping["supersedes"]]
+        facts["overlaps"] += family if repeated else []
+        facts["covers"] += family if repeated >= _WHOLE_SHARE else []
+        facts["supersedes"] += (
+            family if staged.is_replacement or (repeated >= _WHOLE_SHARE and has_every_customer) else []
+        )
+    before = [load for load in earlier if load.load_id in facts["covers"] and load.data_through < exported]
+    if before:
+        facts["changes"] = _changes(staged, new, raw, max(before, key=lambda load: load.data_through), exported)
+    return facts
+
+
+def _changes(staged: StagedLoad, new: Relation, raw: Relation, before: Load, exported: date) -> dict[str, Any]:
+    """For each column, how often it changed since an export, on subscriptions that have ended since and that run on."""
+    columns = [column for column in staged.own_types if column in before.columns]
+    is_open = f"coalesce(ended_on >= {literal(before.data_through)}, true)"
+    rows = [
+        f"(select *, {SUBSCRIPTION} as subscription from {own} and {is_open})"
+        for own in (f"{new} where true", f"{raw} where load_id = {before.load_id}")
+    ]
+    changed = ", ".join(f"count(*) filter (new.{name(each)} is distinct from old.{name(each)})" for each in columns)
+    counts: dict[str, dict[str, int]] = {column: {"days": (exported - before.data_through).days} for column in columns}
+    for side, count, changes in staged.warehouse.rows(f"""
+        select if(new.ended_on < {literal(exported)}, 'ended', 'running'), count(*), [{changed}]
+        from {rows[0]} as new join {rows[1]} as old using (customer_id, subscription, part) group by 1"""):
+        for column, change_count in zip(columns, changes, strict=True):
+            counts[column] |= {side: count, f"{side} changed": change_count}
+    for own in counts.values():
+        own["running days"] = own.get("running", 0) * own["days"]
+    return counts
+
+
+def screen(staged: StagedLoad, rows: Relation, exported: date) -> dict[str, str]:
+    """The columns that this export alone shows to be as of its own day, each with the reason."""
+    from scoring.sources import hindsight
+
+    has_ended, last = f"coalesce(ended_on <= {literal(exported)}, false)", literal(exported - DAY)
+    newest = f"""(
+        select *, started_on as " start", least(ended_on, {last}) as " end", {has_ended} as " left"
+        from {rows} where started_on <= {last}
+        qualify row_number() over (partition by customer_id order by {has_ended}, started_on desc, {SUBSCRIPTION},
+            part) = 1
+    )"""
+    planned = {*later_dates.planned(staged.loads.active(staged.kind)), *staged.learnt.get("planned", ())}
+    return hindsight.find(staged.warehouse, newest, staged.own_types, planned)
+
+
+def hindsight_columns(mappings: Sequence[dict[str, Any]]) -> dict[str, str]:
+    """The columns that are as of their export's day, each with the reason, from what these loads recorded.
+
+    Where exports of several days show whether a column changes, that settles it.
+    """
+    found = {column: why for mapping in reversed(mappings) for column, why in mapping.get("hindsight", {}).items()}
+    totals: dict[str, Counter[str]] = defaultdict(Counter)
+    for mapping in mappings:
+        for column, counts in mapping.get("changes", {}).items():
+            totals[column].update(counts)
+    for column, total in totals.items():
+        ended, running = total["ended changed"], total["running changed"]
+        monthly_share = running * _MONTH_DAYS / max(total["running days"], 1)
+        # Judged over a month or more, since a price list changes for everyone in one night.
+        if total["days"] >= _MONTH_DAYS and running >= _FEWEST_CHANGES and monthly_share > 0.2:
+            found.setdefault(column, "it changes from one export to the next")
+        elif ended >= max(_FEWEST_CHANGES, 0.3 * total["ended"]) and running < 0.1 * total["running"]:
+            found.setdefault(column, "it changes when a subscription ends")
+        elif total["days"] >= _MONTH_DAYS and total["ended"] >= _FEWEST_TO_CLEAR and not ended and monthly_share < 0.02:
+            found.pop(column, None)
+    return found
+
+
+def hindsight_note(found: dict[str, str]) -> str:
+    return (
+        f"As of the export, and so blank on earlier days: {listed(map(repr, found), most=20)}. "
+        "If one never changes, list it in the churn job's `include`."
+    )
