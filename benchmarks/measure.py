@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.csv
 
 from scoring.synthetic import data
+from scoring.synthetic.business import Business
 
 DAY = date(2025, 3, 1)
 SCORING = [str(Path(sys.executable).with_name("scoring"))]
@@ -69,10 +70,10 @@ def scratch(gigabytes=2):
         yield Path(folder)
 
 
-def write_csv(file, frames):
-    with file.open("wb") as stream:
+def write_csv(file, frames, append=False):
+    with file.open("ab" if append else "wb") as stream:
         for number, frame in enumerate(frames):
-            options = pyarrow.csv.WriteOptions(include_header=number == 0, quoting_style="none")
+            options = pyarrow.csv.WriteOptions(include_header=number == 0 and not append, quoting_style="none")
             pyarrow.csv.write_csv(pa.Table.from_pandas(frame, preserve_index=False), stream, options)
     return file
 
@@ -104,6 +105,18 @@ def events_file(file, count):
     return write_csv(
         file, (data.events(min(50_000, users - start), 9, DAY, start, start, 4 * users) for start in starts)
     )
+
+
+def business_files(folder, count):
+    """A year of a subscription business by table, with about 30 related rows for each customer."""
+    files = {}
+    for start in range(0, count, 100_000):
+        business = Business(min(100_000, count - start), DAY, 52, start, start, weekly_logins=0.58)
+        for name, frame in business.export(DAY).items():
+            files[name] = folder / f"{name}.csv"
+            dates = frame.select_dtypes("datetime").astype("date32[pyarrow]")
+            write_csv(files[name], [frame.assign(**dates)], append=start > 0)
+    return files
 
 
 def show(what, ratio, target):

@@ -1,9 +1,10 @@
 import pytest
-from helpers import DAY, ZONE, Bench, day
+from helpers import DAY, ZONE, Bench, day, load_business
 from hypothesis import HealthCheck, settings
 
 import scoring
 from scoring.synthetic import data
+from scoring.synthetic.business import Business
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -50,5 +51,26 @@ def scored_once(empty, tmp_path_factory, customers, events, rates):
 def scored(scored_once, tmp_path):
     """All three jobs, scored on DAY and the day before."""
     bench = scored_once.copy(tmp_path / "scored")
+    scoring.publish(bench.workspace)
+    return bench
+
+
+@pytest.fixture(scope="session")
+def business():
+    return Business(2000, day(60), 60)
+
+
+@pytest.fixture(scope="session")
+def subscribed_once(empty, tmp_path_factory, business):
+    bench = empty.copy(tmp_path_factory.mktemp("subscribed") / "ws")
+    load_business(bench, business.export(DAY), DAY)
+    bench.run("churn")
+    return bench
+
+
+@pytest.fixture
+def subscribed(subscribed_once, tmp_path):
+    """A business's subscriptions and related tables, scored on DAY."""
+    bench = subscribed_once.copy(tmp_path / "subscribed")
     scoring.publish(bench.workspace)
     return bench

@@ -53,16 +53,15 @@ def training_weights(cohort: Cohort, labelled: Labelled, rows: Relation, order: 
     )
     if not found or not (names := warehouse.column(f"select campaign from {effective} order by 1")):
         return np.ones(warehouse.count(rows)), []
-    starts, ends = (
-        f"{literal(days)}[{PERIOD} + 1]" for days in (labelled.days, list(map(cohort.horizon.after, labelled.days)))
-    )
+    # A contact acts for a horizon, so it bears on a window as far as the two overlap.
+    overlap = f"1 - abs(contacted_on - {literal(labelled.days)}[{PERIOD} + 1]) / {cohort.settings.horizon_days}"
+    ratio = f"if({LABEL}, holdout_rate / contacted_rate, (1 - holdout_rate) / (1 - contacted_rate))"
     weights = warehouse.arrow(f"""
         select coalesce(weights.weight, 1) from {rows} left join (
-            select customer_id, {PERIOD},
-                avg(if({LABEL}, holdout_rate / contacted_rate, (1 - holdout_rate) / (1 - contacted_rate))) as weight
+            select customer_id, {PERIOD}, arg_max(1 + ({overlap}) * ({ratio} - 1), ({overlap}, campaign)) as weight
             from (select customer_id, {PERIOD}, {LABEL} from {rows})
             join ({cohort.context.known("contacts")}) using (customer_id) join (from {effective}) using (campaign)
-            where contacted_on >= {starts} and contacted_on < {ends} group by all
+            where {overlap} > 0 group by all
         ) as weights using (customer_id, {PERIOD}) {order}""")
     note = f"Weighted those contacted in {listed(map(repr, names))} to leave as often as the holdout did."
     return weights.column(0).to_numpy(), [note]

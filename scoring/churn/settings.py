@@ -40,9 +40,10 @@ class ChurnSettings(DecisionSettings):
 
     @model_validator(mode="after")
     def _has_profit_terms(self) -> Self:
-        self.require_for("profit", "offer_cost", "save_rate")
-        if self.label_rule == "profit":
-            self.require_for("profit", "customer_value")
+        # A value also serves revenue_at_risk, so it may stand under any rule.
+        self.require_for(
+            "profit", *(["customer_value"] if self.label_rule == "profit" else []), "offer_cost", "save_rate"
+        )
         return self
 
     @property

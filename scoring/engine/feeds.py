@@ -44,25 +44,30 @@ def check_feeds(context: JobContext[Any]) -> tuple[list[Check], list[Metric]]:
 
 
 def _in_words(source: str, days: list[date], before: date, after: date) -> str:
-    longest = calendar.longest_gap([day for day in days if day <= before])
     when = (
         f"after {before}, {counted((after - before).days, 'day')} ago"
         if before == days[-1]
         else f"between {before} and {after}"
     )
-    return f"{source} has no rows {when}, and its rows were never more than {counted(longest, 'day')} apart."
+    return f"{source} has no rows {when}, which is far longer than its rows are usually apart."
 
 
 def gaps(context: JobContext[Any], counts: Mapping[date, int]) -> list[tuple[date, date]]:
     """The pairs of days between which a table was silent for far longer than before, with no holiday to explain it."""
-    days = list(counts)
-    return [
-        (before, after)
-        for count, (before, after) in enumerate(pairwise(days), 1)
-        if after - before > _SHORTEST_GAP
-        and calendar.is_silent(days[:count], after)
-        and not _is_closure(context, counts, before, after)
-    ]
+    days, found = list(counts), list[tuple[date, date]]()
+    for count, (before, after) in enumerate(pairwise(days), 1):
+        if after - before <= _SHORTEST_GAP:
+            continue
+        # One outage does not excuse the next. Two may be a new rhythm.
+        earlier = _closed_up(days[:count], *found[0]) if len(found) == 1 else days[:count]
+        if calendar.is_silent(earlier, after) and not _is_closure(context, counts, before, after):
+            found.append((before, after))
+    return found
+
+
+def _closed_up(days: list[date], before: date, after: date) -> list[date]:
+    """The days with those up to a gap moved forward to close it."""
+    return [day + (after - before - DAY) if day <= before else day for day in days]
 
 
 def _is_closure(context: JobContext[Any], counts: Mapping[date, int], before: date, after: date) -> bool:

@@ -10,7 +10,7 @@ from scoring.base.errors import listed
 from scoring.base.sqltext import Relation, is_in, literal, name
 from scoring.sources import later_dates
 from scoring.sources.staging import StagedLoad
-from scoring.store.loads import Load
+from scoring.store.loads import Load, unsuperseded
 
 # With the customer, what two exports' rows of one subscription share.
 SUBSCRIPTION = "coalesce(subscription_id, started_on::varchar)"
@@ -19,31 +19,43 @@ _WHOLE_SHARE = 0.8
 _FEWEST_CHANGES, _FEWEST_TO_CLEAR, _MONTH_DAYS = 5, 20, 30
 
 
-def compare(staged: StagedLoad, raw: Relation, earlier: Sequence[Load], exported: date) -> dict[str, Any]:
-    """What the load, once stored, records about the earlier exports that are still in use.
+def compare(staged: StagedLoad, raw: Relation, exported: date) -> dict[str, Any]:
+    """What the load, once stored, records about the other exports that are still in use.
 
-    `overlaps` lists those with which it shares a subscription. It has most of the rows of those that it `covers`, and
-    so corrects all the rows of its customers there. Those that it `supersedes` need not be read again.
+    `overlaps` lists the older ones with which it shares a subscription. It has most of the rows of those that it
+    `covers`, and so corrects all the rows of its customers there; newer ones do that to it in `covered_by`. Those that
+    it `supersedes` need not be read again. It `is_whole` if it has most of an older one's running subscriptions.
     """
-    warehouse, by_id = staged.warehouse, {load.load_id: load for load in earlier}
+    active = staged.loads.active(staged.kind)
+    older = {load.load_id: load for load in unsuperseded([load for load in active if load.data_through <= exported])}
     new = f"(from {raw} where load_id = {staged.load_id})"
-    facts: dict[str, Any] = {"overlaps": [], "covers": [], "supersedes": []}
-    for load_id, repeated, has_every_customer in warehouse.rows(f"""
-        select load_id,
-            avg(((customer_id, {SUBSCRIPTION}) in (select (customer_id, {SUBSCRIPTION}) from {new})
-                or (customer_id, started_on) in (select (customer_id, started_on) from {new}))::integer),
-            bool_and(customer_id in (select customer_id from {new}))
-        from {raw} where {is_in("load_id", by_id)} group by load_id order by load_id"""):
-        family = [load_id, *by_id[load_id].mapping["supersedes"]]
+    facts: dict[str, Any] = {"overlaps": [], "covers": [], "supersedes": [], "covered_by": [], "is_whole": False}
+    for load_id, repeated, running, has_every_customer in staged.warehouse.rows(f"""
+        select load_id, avg(is_repeated), avg(is_repeated) filter (ended_on is null), bool_and(has_customer) from (
+            select *, {_is_among(new)}::integer as is_repeated, customer_id in (select customer_id from {new}) as
+                has_customer
+            from {raw} where {is_in("load_id", older)})
+        group by load_id order by load_id"""):
+        family, covers = [load_id, *older[load_id].mapping["supersedes"]], repeated >= _WHOLE_SHARE
         facts["overlaps"] += family if repeated else []
-        facts["covers"] += family if repeated >= _WHOLE_SHARE else []
-        facts["supersedes"] += (
-            family if staged.is_replacement or (repeated >= _WHOLE_SHARE and has_every_customer) else []
-        )
-    before = [load for load in earlier if load.load_id in facts["covers"] and load.data_through < exported]
-    if before:
+        facts["covers"] += family if covers else []
+        facts["supersedes"] += family if staged.is_replacement or (covers and has_every_customer) else []
+        facts["is_whole"] |= covers or (running or 0) >= _WHOLE_SHARE
+    for load in unsuperseded([load for load in active if load.data_through > exported]):
+        newer = f"(from {raw} where load_id = {load.load_id})"
+        if staged.warehouse.value(f"select avg({_is_among(newer)}::integer) from {new}") >= _WHOLE_SHARE:
+            facts["covered_by"].append(load.load_id)
+    if before := [load for load in older.values() if load.load_id in facts["covers"] and load.data_through < exported]:
         facts["changes"] = _changes(staged, new, raw, max(before, key=lambda load: load.data_through), exported)
     return facts
+
+
+def _is_among(rows: Relation) -> str:
+    """SQL for whether a row's subscription is in another export, by its key or by its start."""
+    tests = (
+        f"(customer_id, {each}) in (select (customer_id, {each}) from {rows})" for each in (SUBSCRIPTION, "started_on")
+    )
+    return f"({' or '.join(tests)})"
 
 
 def _changes(staged: StagedLoad, new: Relation, raw: Relation, before: Load, exported: date) -> dict[str, Any]:

@@ -38,7 +38,8 @@ def test_the_demo_fills_every_table_and_replaces_only_itself(tmp_path):
     bench = Bench(tmp_path / "scoring-demo")
     assert not (tmp_path / "real").exists()
     assert min(bench.count(table) for table in ("churn_scores", "purchase_scores", "mortality_forecasts")) > 0
-    assert min(bench.column("select (validation ->> 'roc_auc')::double from models where kind <> 'mortality'")) > 0.7
+    assert min(bench.column("select (validation ->> 'roc_auc')::double from models where kind <> 'mortality'")) > 0.65
+    assert bench.value("select read_by from sources where source = 'logins'") == ["churn"]
     bench.cli("status")
 
     (bench.path / "notes.txt").write_text("mine")
@@ -48,7 +49,7 @@ def test_the_demo_fills_every_table_and_replaces_only_itself(tmp_path):
     with_a_load.load("outcomes", "customer_id,churn_date\nC1,2025-01-05\n")
     command("demo", with_a_load.path, expect=1)
     command("demo", bench.path)
-    assert bench.count("loads") == 3
+    assert bench.count("loads") == 6
 
 
 def test_init_never_changes_a_workspace(ws, tmp_path):

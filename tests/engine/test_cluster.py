@@ -109,6 +109,15 @@ def test_the_scores_equal_the_embedded_ones_even_when_a_worker_dies(scored, work
     assert scored.count("churn_scores where reasons like '%tickets = %'") > 0
 
 
+def test_each_worker_gets_its_own_customers_rows_of_every_table(scored, workers, subscribed):
+    subscribed.run("churn", day(1))
+    embedded = subscribed.frame(f"select {QUERIES[0]} order by 1")
+    subscribed.set("scoring", dask_scheduler=scored.workspace.settings.dask_scheduler)
+    subscribed.set("churn", min_count_share=0.5)
+    subscribed.run("churn", day(1), restate=True)
+    pd.testing.assert_frame_equal(subscribed.frame(f"select {QUERIES[0]} order by 1"), embedded, rtol=1e-9)
+
+
 def test_an_unreachable_cluster_keeps_the_old_scores(scored, monkeypatch):
     monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
     with socket.socket() as deaf:

@@ -60,7 +60,8 @@ def test_every_stored_value_opens_and_every_run_replays(frozen):
     assert len(scoring.status(frozen.workspace).jobs) == 4
     assert frozen.frame("from alembic_version", "warehouse.duckdb").iloc[0, 0] == REVISION
     assert contents(frozen.path / "warehouse.duckdb", columns)[0] == before
-    assert frozen.rows("from churn_scores order by all") == scores
+    assert frozen.rows("select * exclude (revenue_at_risk) from churn_scores order by all") == scores
+    assert frozen.count("churn_scores_history where revenue_at_risk is null") == frozen.count("churn_scores_history")
     run_ids = frozen.column("select run_id from runs where status = 'succeeded'")
     assert [scoring.replay(frozen.workspace, run_id).is_identical for run_id in run_ids] == [True] * 15
     assert frozen.value("select read_by from sources where source = 'outcomes'") == ["churn", "purchase"]

@@ -61,6 +61,12 @@ def refusal(ws, kind, content, **options):
     return str(refused.value)
 
 
+def load_business(ws, tables, on):
+    ws.set("churn", horizon="30 days")
+    for name, table in tables.items():
+        ws.load(name, table, date=on) if name == "subscriptions" else ws.table(name, table)
+
+
 class Bench:
     def __init__(self, path):
         self.path = path

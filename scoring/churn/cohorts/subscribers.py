@@ -72,7 +72,7 @@ class Subscribers(History):
     def _whole_check(self) -> list[Check]:
         """The check `subscriptions_whole`: leavers are not simply dropped from the exports, to stay active for ever."""
         loads = self.context.loads.active("subscriptions")
-        whole = max((load.data_through for load in loads if load.mapping["covers"]), default=None)
+        whole = max((load.data_through for load in loads if load.mapping["is_whole"]), default=None)
         lists_all = [load for load in loads if whole and load.data_through >= whole]
         if not whole or len(lists_all) == len(loads):
             return []

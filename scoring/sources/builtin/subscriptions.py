@@ -75,12 +75,16 @@ class Subscriptions(Source):
     def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
         super().store(staged, rows, coverage)
         raw, active = self.raw(staged.warehouse), staged.loads.active(self.name)
-        earlier = unsuperseded([load for load in active if load.data_through <= coverage.last])
-        facts = subscription_exports.compare(staged, raw, earlier, coverage.last)
-        # A list of changes is no fair sample of the customers. It may bring a column, though.
-        if facts["covers"] or not facts["overlaps"] or staged.own_types.keys() - own_columns(active).keys():
-            stored = f"(from {raw} where load_id = {staged.load_id})"
-            facts["hindsight"] = subscription_exports.screen(staged, stored, coverage.last)
+        facts = subscription_exports.compare(staged, raw, coverage.last)
+        # The running and the ended may come in two files. A list of changes is no fair sample of the customers.
+        parts = [
+            load.load_id
+            for load in active
+            if load.data_through == coverage.last and load.load_id not in facts["covers"]
+        ]
+        if parts or facts["is_whole"] or not facts["overlaps"] or staged.own_types.keys() - own_columns(active).keys():
+            export = f"(from {raw} where {is_in('load_id', [*parts, staged.load_id])})"
+            facts["hindsight"] = subscription_exports.screen(staged, export, coverage.last)
         before = [load.mapping for load in active]
         said, found = map(subscription_exports.hindsight_columns, (before, [*before, facts]))
         if found.keys() - said.keys():
@@ -117,10 +121,15 @@ class Subscriptions(Source):
         if len(loads) < 2:
             return rows
         for load in loads:
-            if whole := next((each for each in loads[::-1] if load.load_id in each.mapping["covers"]), None):
+            wholes = (
+                each
+                for each in loads[::-1]
+                if load.load_id in each.mapping["covers"] or each.load_id in load.mapping["covered_by"]
+            )
+            if whole := next(wholes, None):
                 rows += f""" and not (load_id = {load.load_id}
                     and customer_id in (select customer_id from {raw} where load_id = {whole.load_id}))"""
-        return f"""{rows} qualify rank() over (partition by customer_id, " subscription" order by {_place(loads)}
+        return f"""{rows} qualify rank() over (partition by customer_id, {SUBSCRIPTION} order by {_place(loads)}
             desc) = 1"""
 
     def rows(self, point: PointInTime) -> str:
@@ -148,7 +157,7 @@ class Subscriptions(Source):
                 join (
                     select *, {SUBSCRIPTION} as " subscription" from {self.raw(point.warehouse)}
                     where {is_in("load_id", ids(versions))}
-                    qualify row_number() over (partition by customer_id, " subscription", part order by
+                    qualify row_number() over (partition by customer_id, {SUBSCRIPTION}, part order by
                         {_place(versions)}) = 1
                 ) as version using (customer_id, " subscription", part))"""
         fixed = {column: column for column in self.columns if column != "part"}
