@@ -3,7 +3,7 @@
 # ///
 """Featuretools' features of an order log at given cutoffs. It needs an older pandas, so it runs by `uv run --script`.
 
-Usage: featuretools_peer.py ORDERS CUTOFFS OUTPUT, all Parquet. Prints the seconds and processor seconds of the features.
+Usage: featuretools_peer.py ORDERS CUTOFFS OUTPUT, all Parquet. Prints the seconds and processor seconds taken.
 """
 
 import sys

@@ -65,7 +65,9 @@ def compare(workspace, orders, day, horizon, folder):
     trees = XGBClassifier(max_depth=3, learning_rate=0.05, n_estimators=150).fit(train[own].to_numpy(), train.left)
 
     scoring.run(workspace, ["churn"], day)
-    scores = test.customer.map(dict(scoring.query(workspace, "select customer_id, probability from churn_scores").rows))
+    scores = test.customer.map(
+        dict(scoring.query(workspace, "select customer_id::bigint, probability from churn_scores").rows)
+    )
     return {
         "ours": roc_auc_score(test.left, scores),
         "RFM": roc_auc_score(test.left, logistic.decision_function(np.log1p(test[rfm]))),
@@ -83,7 +85,7 @@ with scratch() as folder:
             f'kind = "churn"\nactivity = "orders"\nhorizon = "{horizon} days"'
         )
         with session.reading(workspace, "benchmark") as warehouse:
-            orders = warehouse.frame("""select user_id as customer, event_at::timestamp as time,
+            orders = warehouse.frame("""select user_id::bigint as customer, event_at::timestamp as time,
                 columns(lambda name: name in ('quantity', 'number_of_cds', 'amount')) from raw.events""")
         orders.to_parquet(folder / "orders.parquet")
         found = pd.DataFrame(compare(workspace, orders, date.fromisoformat(day), horizon, folder) for day in days)
