@@ -18,6 +18,8 @@ from xgboost import XGBClassifier
 
 import scoring
 from scoring.churn.cohorts.choice import cohort_of
+from scoring.churn.cohorts.cohort import LABEL, PERIOD, Labelled
+from scoring.churn.past_features import with_features
 from scoring.engine import features, jobs
 from scoring.publishing import session
 
@@ -45,9 +47,14 @@ def our_features(workspace, day):
     with session.reading(workspace, "benchmark") as warehouse:
         context = jobs.context_for(warehouse, jobs.read_job(workspace, "churn"), day)
         context, days = features.completed(context), cohort_of(context).training_days()
+        cohorts = (
+            f"select customer_id, {period} as {PERIOD}, true as {LABEL} from {cohort_of(context.at(each)).members()}"
+            for period, each in enumerate([*days, day])
+        )
+        # Featuretools is handed its customers and cutoffs too.
+        rows = Labelled(warehouse.temp_table("cutoffs", " union all ".join(cohorts)), [*days, day])
         wall, processor = time.perf_counter(), time.process_time()
-        for each in [*days, day]:
-            warehouse.arrow(f"from {features.define(context.at(each))}")
+        warehouse.arrow(f"from {with_features(context, rows)}")
         return days, np.array([time.perf_counter() - wall, time.process_time() - processor])
 
 

@@ -14,8 +14,9 @@ from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.cohorts.cohort import CUSTOMER_HASH, FEWEST_OF_EACH, LABEL, PERIOD, Cohort, Labelled
 from scoring.churn.fitting import Examples
 from scoring.churn.leaks import is_id, leaky_together, why_leaky
+from scoring.churn.past_features import with_features
 from scoring.churn.settings import ChurnContext
-from scoring.engine import features, inputs, lineage
+from scoring.engine import inputs, lineage
 from scoring.engine.inputs import Input
 from scoring.ingest import headers
 from scoring.learning.arrays import Array
@@ -42,7 +43,7 @@ def training_set(context: ChurnContext) -> TrainingSet:
     """The labelled rows known on the as-of day, and the inputs chosen from their columns."""
     warehouse, cohort = context.warehouse, cohort_of(context)
     labelled = cohort.labelled()
-    rows = _with_features(context, labelled)
+    rows = with_features(context, labelled)
     _require_both_classes(cohort, labelled, rows)
     frame = warehouse.arrow(f"select {LABEL} as y, {PERIOD} as period, {CUSTOMER_HASH} as hash from {rows} {ORDER}")
     y, period, hashes = (frame[column].to_numpy() for column in frame.column_names)
@@ -84,22 +85,6 @@ def _require_both_classes(cohort: Cohort, labelled: Labelled, rows: Relation) ->
         f"{problem}: {counted(left, 'leaver')} and {counted(stayed, 'stayer')}, and training needs at least "
         f"{FEWEST_OF_EACH} of each. Load more labelled history, or {fix}."
     )
-
-
-def _with_features(context: ChurnContext, labelled: Labelled) -> Relation:
-    """A table of the labelled rows, with their features as of their own days."""
-    warehouse, parts = context.warehouse, list[Relation]()
-    for period, day in enumerate(labelled.days):
-        own = warehouse.temp_table(
-            "labelled customers", f"select customer_id from {labelled.rows} where {PERIOD} = {period}"
-        )
-        query = f"""
-            select features.*, {LABEL}, {period if labelled.has_windows else 0} as {PERIOD}
-            from {features.of_people(context.at(day), own)} as features join {labelled.rows} using (customer_id)
-            where {PERIOD} = {period}"""
-        with features.explaining_errors(context):
-            parts.insert(0, warehouse.temp_table(f"examples {period}", query))
-    return warehouse.temp_table("examples", " union all by name ".join(f"from {part}" for part in parts))
 
 
 def _left_out(cohort: Cohort, labelled: Labelled, rows: Relation, y: Array, period: Array) -> dict[str, str]:

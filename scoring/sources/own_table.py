@@ -37,6 +37,7 @@ class OwnTable(Source):
         self._layout = TableLayout(**self._declaring[-1].mapping["layout"]) if self._declaring else TableLayout()
         self.key, self.time_column = (self._layout.identity,), self._layout.time
         self.is_about_customers = self._layout.has("customer")
+        self.has_versions = self._layout.is_history or any(load.mapping.get("has_history") for load in self._declaring)
         self.is_log = self.is_about_customers and bool(self.time_column)
 
     def id_spaces(self, loads: Loads) -> tuple[str, ...]:

@@ -63,6 +63,8 @@ class Source(ABC):
     is_feed = True
     # Whether each row is something that a person did at its time.
     is_log = False
+    # Whether a row is replaced by later versions of itself, each known from its own time.
+    has_versions = False
     # Whether its ids are matched with the customers' despite lost zeros, case or punctuation.
     mends_ids = False
     may_have_years_as_columns = False

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from textwrap import indent
 
 from scoring.base.sqltext import literal, name
 from scoring.churn.automatic.query import AS_OF, Query, select
@@ -9,24 +10,36 @@ from scoring.churn.automatic.related import Completion, Related
 from scoring.ingest import headers
 
 _DATE_WORDS = {"at", "on", "date", "time", "timestamp", "utc", "dt"}
-_MICROSECONDS_A_DAY = 86_400_000_000
+_KEY = "customer_id, as_of"
 
 
 def add_list(query: Query, table: Related) -> None:
     """Add the columns of a table that has one row for each customer, or one in each snapshot."""
-    order = name(table.time) if table.time else None
-    features = {column: _newest(column, order) for column in table.facts}
-    rows = f"from known.{name(table.name)}\nwhere customer_id in (select customer_id from cohort)"
+    rows, is_scored = f"known.{name(table.name)}", "customer_id in (select customer_id from cohort)"
+    features = {
+        column: f"arg_max({name(column)}, ({name(table.time)}, {name(column)}))"
+        if table.time
+        else f"max({name(column)})"
+        for column in table.facts
+    }
     if table.name == "customers":
-        rows += " and snapshot_date = getvariable('snapshot_date')"
-    elif order:
-        features[f"days since {_singular(table.name)}"] = f"{AS_OF} - max({order})::date"
+        # A day before a column's first snapshot does not have the column.
+        blanks = ", ".join(f"null::{table.types[column]} as {name(column)}" for column in table.facts)
+        rows = f"(from {rows} union all by name select {blanks} where false)"
+        is_scored += " and snapshot_date = getvariable('snapshot_date')"
+    elif table.time:
+        features[f"days since {_singular(table.name)}"] = f"{AS_OF} - max({name(table.time)})::date"
     if features:
-        query.add_features(table.name, f"{table.name}_features", features, rows)
+        query.add_features(
+            query.of_the_day, table.name, f"{table.name}_features", features, f"from {rows}\nwhere {is_scored}"
+        )
 
 
-def _newest(column: str, order: str | None) -> str:
-    return f"arg_max({name(column)}, ({order}, {name(column)}))" if order else f"max({name(column)})"
+def add_tenure(query: Query, table: str, person: str, time: str) -> None:
+    """Add how long ago each customer was first seen."""
+    first = f"select {person} as customer_id, min({name(time)})::date as first_day from known.{name(table)} group by 1"
+    rows = f"from scored\njoin ({first}) using (customer_id)"
+    query.add_features(query.of_any_day, table, "tenure", {"days as a customer": "as_of - min(first_day)"}, rows, _KEY)
 
 
 def rfm_names(origins: Mapping[str, str], table: str, horizon: int) -> list[str]:
@@ -40,146 +53,184 @@ def _lookback(horizon: int) -> int:
     return max(365, 6 * horizon)
 
 
-def add_log(query: Query, table: Related, horizon: int) -> None:
-    """Add a log's features in two steps: its rows by customer and day, and then by customer."""
-    log = _Log(table, horizon)
-    log.add_recency()
-    log.add_counts()
-    for column in table.amounts:
-        log.add_amount(column)
-    for column, levels in table.levels.items():
-        for level in levels:
-            log.add_level(column, level)
-    for completion in table.completions:
-        log.add_completion(completion)
-    for column in table.facts:
-        log.features[column] = f"arg_min({log.daily(column, f'max({name(column)})')}, age)"
-    days, time = f"{table.name}_days", name(str(table.time))
-    person = "customer_id" if table.person == "customer_id" else f"{table.person} as customer_id"
-    query.steps[days] = (
-        f"{select(log.by_day, f'{person},{chr(10)}    {log.age} as age')}\nfrom known.{name(table.name)}\n"
-        f"where {time} >= {log.until} - {log.lookback} and {table.person} in (select customer_id from cohort)\n"
-        "group by 1, 2"
-    )
-    query.add_features(
-        table.name, f"{table.name}_features", log.features, f"from cohort\nleft join {days} using (customer_id)"
-    )
+class LogFeatures:
+    """A log's features, in two steps: its rows by customer and day, and those days by their `age` before `as_of`."""
 
-
-class _Log:
     def __init__(self, table: Related, horizon: int) -> None:
-        self._table, self._horizon = table, horizon
+        self._table, self._horizon, self._lookback = table, horizon, _lookback(horizon)
         self._things, self._thing = table.name.replace("_", " "), _singular(table.name)
-        self.lookback = _lookback(horizon)
+        self._time = name(str(table.time))
         # A daily feed that arrives a day or two late must not make everyone look quiet.
-        self.until = f"getvariable('{table.name}_until')" if table.has_rows_daily else AS_OF
-        self.by_day: dict[str, str] = {}
-        self.features: dict[str, str] = {}
-        is_lines = table.name == "orders" and "order_id" in table.types
-        self._count = self.daily("count", "greatest(count(distinct order_id), 1)" if is_lines else "count(*)")
+        self._until = f"least(as_of, getvariable('{table.name}_until'))" if table.has_rows_daily else "as_of"
+        # How many days back the table reaches.
+        self._reach = f"({self._until} - {literal(table.first_day)})"
+        self._by_day: dict[str, str] = {}
+        self._features: dict[str, str] = {}
+        self._are_lines = table.name == "orders"
+        self._count = self._daily("count", "1" if self._are_lines else "count(*)")
 
-    @property
-    def age(self) -> str:
-        """SQL for how many days old a row is; 1 for the day before."""
-        time = name(str(self._table.time))
-        if self._table.types[str(self._table.time)] != "TIMESTAMP WITH TIME ZONE":
-            return f"{self.until} - {time}::date"
-        # Far quicker than finding each row's local day.
-        return f"(epoch_us({self.until}::timestamptz) - epoch_us({time}) - 1) // {_MICROSECONDS_A_DAY} + 1"
+    def add_to(self, query: Query) -> None:
+        table = self._table
+        self._add_recency()
+        self._add_counts()
+        for column in table.amounts:
+            self._add_amount(column)
+        for column, levels in table.levels.items():
+            for level in levels:
+                self._add_level(column, level)
+        for column in table.facts:
+            newest = f"arg_min({self._daily(column, f'max({name(column)})')}, age)"
+            is_date = table.types[column] in ("DATE", "TIMESTAMP")
+            self._features[column] = f"if({newest} < as_of, {newest}, null)" if is_date else newest
+        # Where rows have versions, only `known.*` can say which one a day saw.
+        steps, days = query.of_the_day if table.has_versions else query.of_any_day, f"{table.name}_days"
+        steps.queries[days] = self._days()
+        query.add_features(
+            steps, table.name, f"{table.name}_features", self._features, self._aged(days, self._lookback), _KEY
+        )
+        for number, completion in enumerate(table.completions, 1):
+            step = f"{table.name}_waits_{number}"
+            limit = (
+                f"{name(completion.due)}::date" if completion.due else f"{self._time}::date + {completion.slow_days}"
+            )
+            columns = {"done_on": f"{name(completion.column)}::date", "late_after": limit}
+            steps.queries[step] = self._rows(
+                columns | {f"row's {each}": name(each) for each in completion.figures}, 4 * self._horizon
+            )
+            query.add_features(
+                steps,
+                table.name,
+                f"{step}_features",
+                self._waits(completion),
+                self._aged(step, 4 * self._horizon),
+                _KEY,
+            )
 
-    def daily(self, wanted: str, sql: str) -> str:
-        """The quoted name of a new column of the step by day."""
-        (column,) = headers.unique([f"day's {wanted}"], self.by_day)
-        self.by_day[column] = sql
-        return name(column)
-
-    def _in_last(self, days: int, value: str) -> str:
-        """SQL for a sum over the last days. It is blank on a day when the table does not reach that far back."""
+    def _days(self) -> str:
+        """The step with one row for each customer and day."""
+        if not self._are_lines:
+            return f"{self._rows(self._by_day, self._lookback)}\ngroup by 1, 2"
+        # Lines become orders first, which leaves far fewer times to place in the zone.
+        order = ", order_id" if "order_id" in self._table.types else ""
+        orders = f"{self._rows(self._by_day, self._lookback, 'event_at')}\ngroup by 1, 2{order}"
+        totals = {
+            column: f"max({name(column)})" if sql.startswith("max") else f"sum({name(column)})::double"
+            for column, sql in self._by_day.items()
+        }
         return (
-            f"if({self.until} - {days} >= {literal(self._table.first_day)}, sum(if(age <= {days}, {value}, 0)), null)"
+            f"{select('customer_id', {'day': 'day::date', **totals})}\nfrom "
+            f"(\n{indent(orders, '    ')}\n)\ngroup by 1, 2"
         )
 
-    def _monthly(self, days: int, value: str) -> str:
-        """SQL for a sum by the month, over as many of the last days as the table reaches back."""
-        covered = f"nullif(least({days}, greatest({self.until} - {literal(self._table.first_day)}, 0)), 0)"
-        return f"round(30 * sum(if(age <= {days}, {value}, 0)) / {covered}, 4)"
+    def _rows(self, columns: Mapping[str, str], days: int, day: str | None = None) -> str:
+        """A query on the rows that any `as_of` in `scored` has within so many days."""
+        person = self._table.person
+        return (
+            f"{select(f'{person} as customer_id', {'day': day or f'{self._time}::date', **columns})}\n"
+            f"from known.{name(self._table.name)}\n"
+            f"where {self._time} >= (select min({self._until}) - {days} from scored) "
+            f"and {person} in (select customer_id from scored)"
+        )
+
+    def _aged(self, step: str, days: int) -> str:
+        """The `from` of each scored row with the step's rows of the days before it, which have an `age` from 1."""
+        return (
+            f"from (\n    select scored.*, {step}.* exclude (customer_id), {self._until} - day as age\n    from "
+            f"scored\n"
+            f"    left join {step} on {step}.customer_id = scored.customer_id "
+            f"and day < {self._until} and day >= {self._until} - {days}\n)"
+        )
+
+    def _daily(self, wanted: str, sql: str) -> str:
+        """The quoted name of a new column of the step by day."""
+        (column,) = headers.unique([f"day's {wanted}"], self._by_day)
+        self._by_day[column] = sql
+        return name(column)
+
+    def _in_last(self, days: int, total: str) -> str:
+        """SQL for a total that is blank on a day when the table does not reach so far back."""
+        return f"if({self._reach} >= {days}, {total}, null)"
+
+    def _monthly(self, days: int, total: str) -> str:
+        """SQL for a total by the month, over as many of the last days as the table reaches back."""
+        return f"if({self._reach} > 0, 30 * {total} / least({days}, {self._reach}), null)"
 
     def _fading(self, half_life: int) -> str:
         """SQL for the days with rows by the month, where a day counts half as much for each half-life of its age."""
-        covered = f"nullif(greatest({self.until} - {literal(self._table.first_day)}, 0), 0)"
-        return (
-            f"round(30 * ln(2) / {half_life} * coalesce(sum(0.5 ** (age / {half_life})), 0) / "
-            f"(1 - 0.5 ** ({covered} / {half_life})), 4)"
-        )
+        rate = round(0.693 / half_life, 5)
+        total = f"round(coalesce(sum(exp(-{rate} * age::double)), 0), 6)"
+        return f"if({self._reach} > 0, 30 * {rate} * {total} / (1 - exp(-{rate} * {self._reach})), null)"
 
-    def add_recency(self) -> None:
-        gap = "(max(age) - min(age)) / nullif(count(age) - 1, 0)"
-        self.features |= {
+    def _add_recency(self) -> None:
+        gap = "((max(age) - min(age)) / nullif(count(age) - 1, 0))"
+        self._features |= {
             f"days since last {self._thing}": "min(age)",
-            f"usual days between {self._things}": f"round({gap}, 4)",
-            f"wait since last {self._thing}, in usual gaps": f"round(min(age) / ({gap}), 4)",
+            f"usual days between {self._things}": gap,
+            f"wait since last {self._thing}, in usual gaps": f"min(age) / {gap}",
         }
 
-    def add_counts(self) -> None:
-        things, horizon = self._things, self._horizon
-        for days in sorted({min(7, horizon), max(1, horizon // 2), horizon}):
-            self.features[f"{things} in last {days} days"] = self._in_last(days, self._count)
-        for days in (2 * horizon, 4 * horizon, self.lookback):
-            self.features[f"{things} a month over {days} days"] = self._monthly(days, self._count)
-        self.features[f"{self._thing} days a month, lately"] = self._fading(max(1, horizon // 2))
-        self.features[f"{self._thing} days a month, longer run"] = self._fading(2 * horizon)
-        self.features[f"{things} a month since the first"] = f"round(30 * sum({self._count}) / (max(age) + 15), 4)"
-        period = max(1, horizon // 2)
-        bits = f"bit_or(if(age <= {12 * period}, 1 << ((age - 1) // {period})::integer, 0))"
-        self.features[f"periods of {period} days with {things}, of the last 12"] = f"bit_count({bits})"
-        recent, before = (
-            f"sum(if({test}, 1, 0))" for test in (f"age <= {horizon}", f"age between {horizon + 1} and {2 * horizon}")
-        )
-        self.features[f"trend in {things}"] = (
-            f"if({self.until} - {2 * horizon} >= {literal(self._table.first_day)}, round(({recent} + 1) / ({before} "
-            f"+ 1), 4), null)"
-        )
+    def _add_counts(self) -> None:
+        things, horizon, half = self._things, self._horizon, max(1, self._horizon // 2)
+        for days in sorted({min(7, horizon), half, horizon}):
+            self._features[f"{things} in last {days} days"] = self._in_last(days, _total(days, self._count))
+        for days in (2 * horizon, 4 * horizon, self._lookback):
+            self._features[f"{things} a month over {days} days"] = self._monthly(days, _total(days, self._count))
+        recent, both = _total(horizon, self._count), _total(2 * horizon, self._count)
+        periods = f"bit_count(bit_or(if(age <= {12 * half}, 1 << ((age - 1) // {half})::integer, 0)))"
+        self._features |= {
+            f"{self._thing} days a month, lately": self._fading(half),
+            f"{self._thing} days a month, longer run": self._fading(2 * horizon),
+            f"{things} a month since the first": f"30 * sum({self._count}) / (max(age) + 15)",
+            f"periods of {half} days with {things}, of the last 12": periods,
+            f"trend in {things}": self._in_last(2 * horizon, f"({recent} + 1) / ({both} - {recent} + 1)"),
+        }
 
-    def add_amount(self, column: str) -> None:
+    def _add_amount(self, column: str) -> None:
         horizon, of = self._horizon, f"{self._thing} {column}"
-        # Decimals add up to the same sum in any order.
-        total = self.daily(column, f"sum(try_cast({name(column)} as decimal(18, 4)))")
-        count = self.daily(f"count of {column}", f"count({name(column)})")
-        is_recent = f"age <= {4 * horizon}"
-        self.features |= {
-            f"total {of} in last {horizon} days": self._in_last(horizon, f"coalesce({total}, 0)"),
-            f"{of} a month over {self.lookback} days": self._monthly(self.lookback, f"coalesce({total}, 0)"),
-            f"latest {of}": f"arg_min({total}, age)",
-            f"average {of}": (
-                f"round(sum(if({is_recent}, {total}, 0)) / nullif(sum(if({is_recent}, {count}, 0)), 0), 4)"
-            ),
+        # Rounding makes a sum the same in whatever order its rows come.
+        amount = self._daily(column, f"round(coalesce(sum({name(column)}), 0), 6)")
+        count = self._daily(f"count of {column}", f"count({name(column)})")
+        recent, longer, every = (f"round({_total(days, amount)}, 6)" for days in (horizon, 4 * horizon, self._lookback))
+        self._features |= {
+            f"total {of} in last {horizon} days": self._in_last(horizon, recent),
+            f"{of} a month over {self._lookback} days": self._monthly(self._lookback, every),
+            f"latest {of}": f"arg_min({amount}, age)",
+            f"average {of}": f"{longer} / nullif({_total(4 * horizon, count)}, 0)",
         }
 
-    def add_level(self, column: str, level: str) -> None:
-        which = f"{column} {' '.join(level.split())[:40]}"
-        count = self.daily(which, f"count_if(lower({name(column)}::varchar) = {literal(level)})")
-        days = 2 * self._horizon
-        self.features |= {
-            f"{self._things} with {which} a month over {days} days": self._monthly(days, f"coalesce({count}, 0)"),
+    def _add_level(self, column: str, level: str) -> None:
+        which, days = f"{column} {' '.join(level.split())[:40]}", 2 * self._horizon
+        count = self._daily(which, f"count(if(lower({name(column)}::varchar) = {literal(level)}, 1, null))")
+        self._features |= {
+            f"{self._things} with {which} a month over {days} days": self._monthly(days, _total(days, count)),
             f"days since last {self._thing} with {which}": f"min(if({count} > 0, age, null))",
         }
 
-    def add_completion(self, completion: Completion) -> None:
-        done, made = f"{name(completion.column)}::date", f"{name(str(self._table.time))}::date"
+    def _waits(self, completion: Completion) -> dict[str, str]:
+        """The features of a later date, which counts only once it has passed."""
         verb = (
             " ".join(word for word in headers.words(completion.column) if word not in _DATE_WORDS) or completion.column
         )
-        limit = f"{name(completion.due)}::date" if completion.due else f"{made} + {completion.slow_days}"
-        late = self.daily(f"{verb} late", f"count_if(coalesce({done}, {self.until} - 1) > {limit})")
-        undone = self.daily(f"not {verb}", f"count_if({done} is null)")
-        wait = self.daily(f"wait until {verb}", f"max(coalesce({done}, {self.until}) - {made})")
-        days, things = 2 * self._horizon, self._things
-        self.features |= {
-            f"{things} not yet {verb}": f"sum(if(age <= {2 * days}, {undone}, 0))",
-            f"{things} {verb} late a month over {days} days": self._monthly(days, f"coalesce({late}, 0)"),
-            f"days since last {self._thing} {verb} late": f"min(if({late} > 0, age, null))",
-            f"longest wait for {things} to be {verb}, last {days} days": f"max(if(age <= {days}, {wait}, null))",
+        is_done, days, things = f"coalesce(done_on < {self._until}, false)", 2 * self._horizon, self._things
+        waited_until = f"if({is_done}, done_on, {self._until} - 1)"
+        is_late = f"{waited_until} > late_after"
+        return {
+            f"{things} not yet {verb}": f"count(if(not {is_done}, age, null))",
+            f"{things} {verb} late a month over {days} days": self._monthly(
+                days, f"count(if({is_late} and age <= {days}, 1, null))"
+            ),
+            f"days since last {self._thing} {verb} late": f"min(if({is_late}, age, null))",
+            f"longest wait for {things} to be {verb}, last {days} "
+            f"days": f"max(if(age <= {days}, {waited_until} - day, null))",
+            **{
+                f"average {self._thing} {each}": f"""round(avg(if({is_done}, {name(f"row's {each}")}, null)), 6)"""
+                for each in completion.figures
+            },
         }
+
+
+def _total(days: int, value: str) -> str:
+    return f"sum(if(age <= {days}, {value}, 0))"
 
 
 def _singular(table: str) -> str:

@@ -12,6 +12,8 @@ class Completion:
     # The date by which it should be, if the table has one; else the days that are longer than usual.
     due: str | None
     slow_days: int
+    # Numbers that are filled in with it, such as a rating.
+    figures: list[str]
 
 
 @dataclass
@@ -27,6 +29,7 @@ class Related:
     # The rest is for logs.
     first_day: date | None = None
     has_rows_daily: bool = False
+    has_versions: bool = False
     amounts: list[str] = field(default_factory=list)
     levels: dict[str, list[str]] = field(default_factory=dict)
     completions: list[Completion] = field(default_factory=list)

@@ -52,24 +52,28 @@ class Survey:
         if why := self._why_unusable(source, rows, counts):
             self.notes.append(f"Left out the table {source.name}: {why}.")
             return None
-        types = self._warehouse.types(rows)
-        table = Related(source.name, person, source.time_column, types)
+        types = self._warehouse.types(self._rows(source, context.at(self._last_day)))
+        table = Related(source.name, person, source.time_column, types, has_versions=source.has_versions)
         skipped = {"customer_id", "item_id", person, source.time_column, *source.key} - {"behavior"}
         columns = [each for each in types if each not in skipped and not headers.find(each, context.settings.exclude)]
         sample = self._sample("sample of the table", rows)
+        columns = [each for each in columns if self._warehouse.value(f"select count({name(each)}) from {sample}")]
+        masks = later_dates.recorded(self._loads(source))
+        masked = {each for restating in masks.values() for each in restating}
         if source.is_log and not self._is_list(sample):
             table.first_day, table.has_rows_daily = (
                 feeds.first_real_day(counts),
                 calendar.longest_gap(list(counts)) == 1,
             )
-        table.facts = [each for each in columns if not table.first_day or self._is_fact(sample, each)]
+        table.facts = [
+            each for each in columns if not table.first_day or (each not in masked and self._is_fact(sample, each))
+        ]
         table.facts = [each for each in table.facts if not headers.has_word(each, _CODE) or types[each] == "VARCHAR"][
             :_MOST_FACTS
         ]
         varying = [each for each in columns if each not in table.facts] if table.first_day else []
 
         latest = self._sample("sample of all rows", self._rows(source, self._latest.context))
-        masks = later_dates.recorded(self._loads(source))
         found = {} if source.name == "customers" else rewritten.find(self._latest, table, latest, varying, masks)
         found = {column: why for column, why in found.items() if not headers.find(column, context.settings.include)}
         if source.name != context.main_source and (why := found.get(rewritten.ROWS)):
@@ -83,6 +87,10 @@ class Survey:
         if varying:
             self._sort_columns(table, source, sample, varying)
         return table
+
+    @property
+    def _last_day(self) -> date:
+        return max(self._cohort.training_days(), default=self._context.as_of)
 
     def _loads(self, source: Source) -> list[Load]:
         return self._context.loads.active(source.stored_with)
@@ -154,7 +162,10 @@ class Survey:
     def _sort_columns(self, table: Related, source: Source, sample: Relation, columns: Sequence[str]) -> None:
         """Find the log's amounts, categories and completions among these columns."""
         types, made = table.types, f"{name(str(table.time))}::date"
-        numbers = [each for each in columns if types[each] == "DOUBLE" and not headers.has_word(each, _CODE)]
+        masks = later_dates.recorded(self._loads(source))
+        masked = [each for restating in masks.values() for each in restating]
+        figures = [each for each in columns if types[each] == "DOUBLE" and not headers.has_word(each, _CODE)]
+        numbers = [each for each in figures if each not in masked]
         # A week's number or a running index says only when the row was made.
         numbers = [
             each
@@ -165,7 +176,6 @@ class Survey:
         ]
         table.amounts = numbers[:_MOST_AMOUNTS]
         levels = {each: self._levels(sample, each) for each in columns if types[each] in ("VARCHAR", "BOOLEAN")}
-        masked = {each for restating in later_dates.recorded(self._loads(source)).values() for each in restating}
         table.levels = dict(
             [(each, own) for each, own in levels.items() if own and each not in masked][:_MOST_CATEGORIES]
         )
@@ -182,7 +192,8 @@ class Survey:
                 f"select quantile_disc({name(column)}::date - {made}, [0.05, 0.75]) from {sample}"
             )
             if waits and waits[0] >= 0:
-                table.completions.append(Completion(column, due, int(1.5 * waits[1]) + 1))
+                own = [each for each in figures if each in masks.get(column, ()) and masked.count(each) == 1]
+                table.completions.append(Completion(column, due, int(1.5 * waits[1]) + 1, own[:_MOST_AMOUNTS]))
                 due = None
 
     def _levels(self, sample: Relation, column: str) -> list[str]:

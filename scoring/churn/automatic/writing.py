@@ -48,7 +48,7 @@ def write(context: ChurnContext) -> AutomaticFeatures:
     if is_snapshots and not tables:
         return AutomaticFeatures(notes=survey.notes)
     if is_snapshots:
-        query.steps["cohort"] = re.sub(r"\A(--.*\n)+", "", bundled_sql("features/churn.sql"))
+        query.of_the_day.queries["cohort"] = re.sub(r"\A(--.*\n)+", "", bundled_sql("features/churn.sql"))
         query.taken += [
             each for column in own_columns(context.loads.active("customers")) for each in (column, f"{column}_change")
         ]
@@ -58,26 +58,24 @@ def write(context: ChurnContext) -> AutomaticFeatures:
         survey.notes += _add_subscribers(query, context, days)
     for table in tables:
         if table.first_day:
-            log_features.add_log(query, table, context.settings.horizon_days)
+            log_features.LogFeatures(table, context.settings.horizon_days).add_to(query)
         else:
             log_features.add_list(query, table)
     used = (
         f"Made {len(query.origins)} features from {listed(dict.fromkeys(query.origins.values()))}. To print "
         f"their SQL: scoring features {context.job.name}"
     )
-    return AutomaticFeatures(query.text(_HEADING), [used, *survey.notes], query.origins)
+    return query.written(_HEADING, [used, *survey.notes], is_cohort_bare=not is_snapshots)
 
 
 def _add_active(query: Query, context: ChurnContext) -> None:
     source = context.source(context.main_source)
-    time, tenure = name(str(source.time_column)), "days as a customer"
-    query.steps["cohort"] = f"""\
-select {source.person_column} as customer_id, {AS_OF} as snapshot_date, {AS_OF} - min({time})::date as {name(tenure)}
-from known.{name(source.name)}
-group by 1
-having max({time}) >= getvariable('horizon_start')"""
-    query.taken.append(tenure)
-    query.origins[tenure] = source.name
+    person, time = str(source.person_column), str(source.time_column)
+    query.of_the_day.queries["cohort"] = (
+        f"select distinct {person} as customer_id, {AS_OF} as snapshot_date\nfrom known.{name(source.name)}\n"
+        f"where {name(time)} >= getvariable('horizon_start')"
+    )
+    log_features.add_tenure(query, source.name, person, time)
 
 
 def _add_subscribers(query: Query, context: ChurnContext, days: list[date]) -> list[str]:
@@ -91,11 +89,9 @@ def _add_subscribers(query: Query, context: ChurnContext, days: list[date]) -> l
         for column, type_ in own_columns(loads).items()
         if column not in left_out and not headers.find(column, context.settings.exclude)
     }
-    query.steps["subscriptions"] = (
-        f'select *, coalesce(ended_on >= {AS_OF}, true) as "is running" from known.subscriptions'
-    )
-    query.steps["cohort"] = (
-        f'select distinct customer_id, {AS_OF} as snapshot_date from subscriptions where "is running"'
+    is_running = f"coalesce(ended_on >= {AS_OF}, true)"
+    query.of_the_day.queries["cohort"] = (
+        f"select distinct customer_id, {AS_OF} as snapshot_date\nfrom known.subscriptions\nwhere {is_running}"
     )
     running, newest = 'filter ("is running")', 'max(started_on) filter ("is running")'
     features = {
@@ -117,10 +113,12 @@ def _add_subscribers(query: Query, context: ChurnContext, days: list[date]) -> l
         )
     own = {column: f"arg_max_null({name(column)}, (started_on, {name(column)})) {running}" for column in types}
     query.add_features(
+        query.of_the_day,
         "subscriptions",
         "subscriptions_features",
         features | own,
-        "from subscriptions\nwhere customer_id in (select customer_id from cohort)",
+        f'from (select *, {is_running} as "is running" from known.subscriptions)\n'
+        "where customer_id in (select customer_id from cohort)",
     )
     return [
         f"Left out '{column}' of subscriptions, which is as of the export: {why}." for column, why in left_out.items()
