@@ -5,6 +5,7 @@ import numpy as np
 from scoring.base.errors import listed
 from scoring.base.sqltext import Relation, literal, with_inputs
 from scoring.churn.cohorts.cohort import LABEL, PERIOD, Cohort, Labelled
+from scoring.engine.findings import Check
 from scoring.learning.arrays import Array
 from scoring.workspace.bundled import bundled_sql
 
@@ -39,6 +40,18 @@ def results(cohort: Cohort) -> Relation | None:
         bundled_sql("churn/campaign_results.sql"), contacts=contacts, compared=compared, outcomes=outcomes
     )
     return warehouse.temp_table("campaign results", query)
+
+
+def match_check(cohort: Cohort) -> list[Check]:
+    """The warning `contacts_match`, for contacts that name few customers and so can measure nothing."""
+    context = cohort.context
+    if not context.source("contacts").loads_at(context):
+        return []
+    contacted = f"(select distinct customer_id from ({context.known('contacts')}))"
+    total = cohort.warehouse.count(contacted)
+    matched = cohort.warehouse.count(f"{contacted} semi join {cohort.lifetimes()} using (customer_id)")
+    seen = f"{matched:,} of the {total:,} ids in contacts are those of customers."
+    return [Check("contacts_match", matched >= total / 2, seen, is_warning=True)]
 
 
 def training_weights(cohort: Cohort, labelled: Labelled, rows: Relation, order: str) -> tuple[Array, list[str]]:

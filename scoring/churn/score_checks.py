@@ -22,6 +22,9 @@ def risk_jump(context: ChurnContext, artifact: Json, probability: Array, drifts:
     # A new model may rightly see another risk than the last one did, so its own training rows count too.
     usual = (before, artifact.get("mean_probability", before))
     passed = not (is_judged and before) or any(each and 1 / _JUMP < mean / each < _JUMP for each in usual)
+    # Where the training days themselves differ that much, as around a day of renewals, so may the nights.
+    low, high = artifact.get("risk_range") or (1, 1)
+    passed |= high > _JUMP**2 * low and low / _JUMP <= mean <= high * _JUMP
     seen = f"The mean risk is {mean:.1%}" + (f", against {before:.1%} in the last run." if before else ".")
     moved = [repr(each.feature) for each in drifts if each.name == "drift" and each.value > DRIFT_LIMIT]
     fix = f"Check {listed(moved) or 'the inputs'} in the export. One that starts again each year belongs in `exclude`."

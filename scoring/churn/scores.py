@@ -56,7 +56,13 @@ def score(context: ChurnContext, artifact: Json) -> Scored:
     credited = artifact | {"importance": with_changes_credited(artifact["importance"])}
     checks, metrics = input_checks.check_inputs(context, credited, predicted.sample, movement)
     jump, mean = score_checks.risk_jump(context, artifact, predicted.sample[:, -1], metrics)
-    checks = [*cohort.input_checks(artifact), *checks, jump, classifiers.chance_check(artifact)]
+    checks = [
+        *cohort.input_checks(artifact),
+        *checks,
+        jump,
+        *campaigns.match_check(cohort),
+        classifiers.chance_check(artifact),
+    ]
     return Scored(query, checks, [*metrics, mean], summaries=summaries)
 
 

@@ -35,6 +35,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     usual = examples[(examples.period == examples.period.max()) & (data.labelled.has_windows | ~rows.y)]
     sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
     probability = model.probability(usual.rows.x, usual.hashes)
+    rates = [float(rows.y[examples.period == period].mean()) for period in np.unique(examples.period)]
     artifact: Json = classifiers.artifact(
         model.to_json(),
         data.inputs,
@@ -43,6 +44,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         validation=fitted.validation,
     ) | {
         "mean_probability": float(probability.mean()),
+        "risk_range": None if cohort.has_dated_columns else [min(rates), max(rates)],
         "has_windows": data.labelled.has_windows,
         **data.labelled.faults,
         "source": context.main_source,

@@ -170,6 +170,10 @@ def _changed_unit(tonight: _Tonight) -> str | None:
     logs = np.log(np.abs(tonight.values[np.isfinite(tonight.values) & (tonight.values != 0)]))
     # The median of a wide spread is unsteady in a small sample.
     allowed = math.log(_UNIT_FACTOR) + 5 * float(logs.std()) / math.sqrt(len(logs))
+    # Between two common values, such as two prices, the median jumps when their shares hardly move.
+    low, high = np.quantile(logs, [0.4, 0.6]) + np.array([-1e-3, 1e-3])
+    if any(low <= math.log(other) <= high for other in usual):
+        return None
     if min(abs(math.log(size / other)) for other in usual) > allowed:
         return f"typically {size:.4g}, from {usual[-1]:.4g}"
     return None

@@ -1,6 +1,7 @@
 """Customers' ids that a spreadsheet has changed, matched again with those already loaded."""
 
 from scoring.base.sqltext import Relation, is_in
+from scoring.sources.source import Source
 from scoring.sources.staging import StagedLoad
 from scoring.store.loads import ids
 
@@ -60,3 +61,20 @@ def as_loaded(staged: StagedLoad, customers: Relation) -> str:
         return id_
     staged.notes.append(f"{count:,} ids differ from a customer's only in case, punctuation or zeros, and take that id.")
     return f"coalesce((select loaded from {matches} where written = {id_}), {id_})"
+
+
+def with_one_spelling(staged: StagedLoad, source: Source, role: str) -> str:
+    """SQL for each row's id, where an email address typed in several cases takes the spelling that was stored first."""
+    id_, warehouse, cells = staged.identifier(role), staged.warehouse, staged.sheet.cells
+    if not warehouse.count(f"(from {cells} limit {_SAMPLE_ROWS}) where contains({id_}, '@')"):
+        return id_
+    spellings = warehouse.temp_table(
+        "spellings",
+        f"""select lower(id) as lowered, arg_min(id, (load_id, id <> lower(id), id)) as kept from (
+            select distinct {id_} as id, {staged.load_id} as load_id from {cells}
+            union all select {source.person_column}, min(load_id) from {source.raw(warehouse)} group by 1
+        ) where contains(id, '@') group by 1 having count(distinct id) > 1""",
+    )
+    if count := warehouse.count(spellings):
+        staged.notes.append(f"{count:,} email addresses are typed in several cases, and each is taken as one customer.")
+    return f"coalesce((select kept from {spellings} where lowered = lower({id_})), {id_})" if count else id_

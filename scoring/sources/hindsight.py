@@ -22,7 +22,7 @@ _MOST_OF_EACH, _FEWEST_LEAVERS = 8_000, 30
 _TRIAL_DAYS = 35
 # A date such as a first payment or a trial's end falls within this many days of the start.
 _EARLY_DAYS = 92
-_MOST_LEVELS = 50
+_MOST_LEVELS, _MOST_PRICES = 50, 12
 _TREES = {"max_depth": 3, "eta": 0.3, "min_child_weight": 2, "max_bin": 64}
 # The share of the error that a column may remove. A plan tells more than a country, and a measurement is the most
 # likely to have been taken late.
@@ -98,8 +98,13 @@ class _Lifetimes:
             if len(np.unique(start)) > 4
         ]
         among_leavers = np.sign(among_stayers) * _correlation(*rests) if rests else 0
+        # Of a lasting trait that keeps customers, old stayers have more too. Early joiners as a whole do not.
+        is_whole = self.start >= np.quantile(self.end[self.left], 0.01)
+        is_whole |= is_whole.sum() < _FEWEST_LEAVERS
+        among_all = -np.sign(among_stayers) * _correlation(_ranks(values[is_whole]), _ranks(self.start[is_whole]))
         return bool(
-            abs(among_stayers) > max(0.15, 4 / np.sqrt((~self.left).sum()))
+            among_all > 0.3 * abs(among_stayers)
+            and abs(among_stayers) > max(0.15, 4 / np.sqrt((~self.left).sum()))
             and among_leavers > max(0.4 * abs(among_stayers), 3 / np.sqrt(self.left.sum()))
         )
 
@@ -141,9 +146,13 @@ def _why(column: str, values: pd.Series, lives: _Lifetimes, is_planned: bool) ->
         return "it has values that only leavers have"
     if is_ordered and lives.grows_with(numbers):
         return "it adds up for as long as a customer stays"
-    if is_named:
+    # A total with as few values as a price list has is that of one bill.
+    is_price = (
+        is_ordered and headers.has_word(column, "total") and values.nunique() <= _MOST_PRICES and values.min() > 1
+    )
+    if is_named and not is_price:
         limit = _LIMITS["named"]
-    elif headers.has_word(column, _TERMS) and not is_date:
+    elif is_price or (headers.has_word(column, _TERMS) and not is_date):
         limit = _LIMITS["terms"]
     else:
         limit = _LIMITS["measurement" if is_ordered and values.nunique() > 8 else "category"]

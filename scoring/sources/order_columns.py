@@ -7,7 +7,7 @@ from scoring.sources.roles import CATEGORY_ID, ITEM_ID, PERSON_NAMES, Role
 from scoring.sources.staging import StagedLoad
 
 ROLES = {
-    "user": Role(f"{PERSON_NAMES} buyer_id customer_email email", is_text=True),
+    "user": Role(f"{PERSON_NAMES} buyer_id customer_email email email_address", is_text=True),
     "item": Role(f"{ITEM_ID.usual_names} stock_code product_code item_code article_id lineitem_sku", is_text=True),
     "category": CATEGORY_ID,
     "time": Role(
@@ -18,13 +18,13 @@ ROLES = {
     ),
     "order": Role(
         """order_id order_number order_no invoice_no invoice_id invoice_number invoice basket_id transaction_id
-        receipt_id order 订单号 订单编号""",
+        receipt_id order_# order_ref order 订单号 订单编号""",
         is_text=True,
     ),
     "quantity": Role("quantity qty units quantity_ordered order_quantity lineitem_quantity 数量 购买数量"),
-    "price": Role("unit_price price item_price price_each lineitem_price 单价"),
+    "price": Role("unit_price price item_price price_each item_cost lineitem_price 单价"),
     "amount": Role("""line_total line_amount amount sales_value sales sales_amount revenue net_amount total_price
-        total_amount order_value order_total dollar_value value total 金额 实付金额"""),
+        total_amount order_value order_total order_total_amount dollar_value value total 金额 实付金额"""),
 }
 
 
@@ -42,20 +42,27 @@ def figures(staged: StagedLoad) -> dict[str, str]:
     found = {role: staged.values.number(roles[role]) for role in ("quantity", "price", "amount") if roles.get(role)}
     if "amount" in found and _is_total_of_order(staged, found["amount"]):
         staged.notes.append(f"'{roles['amount']}' is the total of the whole order, and is counted once.")
-        over = f"over (partition by {staged.identifier('order')}, {staged.identifier('user')})"
+        over = f"over (partition by {_order(staged)})"
         found["amount"] = f"max({found['amount']}) {over} / count(*) {over}"
     elif "amount" not in found and "price" in found:
         found["amount"] = "price * quantity" if "quantity" in found else "price"
     return found
 
 
+def _order(staged: StagedLoad) -> str:
+    """SQL for what the lines of one order share: its customer, and its number or else its time."""
+    roles, cell = staged.roles, staged.sheet.cell
+    return f"({cell(roles['user'])}, coalesce({staged.identifier('order')}, {cell(roles['time'])}))"
+
+
 def _is_total_of_order(staged: StagedLoad, amount: str) -> bool:
     """Whether the orders of several lines have one amount, repeated on each or given on the first."""
-    if not staged.roles.get("order") or headers.has_word(staged.roles["amount"], "line|item"):
+    # With neither items nor numbers, each row is an order.
+    if not {"order", "item", "price"} & staged.roles.keys() or headers.has_word(staged.roles["amount"], "line|item"):
         return False
     ((orders, alike, amounts),) = staged.warehouse.rows(f"""
         select count(*), count(*) filter (low = high), count(distinct low) from (
             select min(amount) as low, max(amount) as high
-            from (select {staged.identifier("order")} as id, {amount} as amount from {staged.sheet.cells} limit 50000)
-            where id is not null group by id having count(*) > 1)""")
+            from (select {_order(staged)} as id, {amount} as amount from {staged.sheet.cells} limit 50000)
+            group by id having count(*) > 1)""")
     return bool(orders >= 5 and alike >= 0.95 * orders and amounts > 1)

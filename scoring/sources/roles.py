@@ -35,7 +35,7 @@ OWN_ID = ("id", "编号")
 PERSON_NAMES = " ".join(
     [
         *(name for name in CUSTOMER_ID.usual_names.split() if name not in OWN_ID),
-        "account user uid visitor_id household_id 用户",
+        "member_no member_number account user uid visitor_id household_id 用户",
     ]
 )
 ITEM_ID = Role("item_id product_id sku_id sku goods_id item product 商品id 商品编号 商品", is_text=True)

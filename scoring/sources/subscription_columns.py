@@ -1,6 +1,5 @@
 """Which columns of a subscriptions export say when each began and ended, as SQL on its cells."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from shlex import quote
@@ -8,6 +7,7 @@ from shlex import quote
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import headers, spellings
+from scoring.ingest.values import DATE_FORMS
 from scoring.sources import leaving_dates, leaving_words
 from scoring.sources.roles import PERSON_NAMES, Role, require
 from scoring.sources.staging import StagedLoad
@@ -31,7 +31,9 @@ _PAID_THROUGH = prefixed_role("""current_period_end current_term_end period_end 
 _AT_PERIOD_END = prefixed_role("cancel_at_period_end cancels_at_period_end")
 _STATUS = prefixed_role("status state 状态")
 ROLES = {
-    "customer": Role(f"{PERSON_NAMES} customers_id subscriptions_customer_id customer_email email", is_text=True),
+    "customer": Role(
+        f"{PERSON_NAMES} customers_id subscriptions_customer_id customer_email email email_address", is_text=True
+    ),
     # Stripe's `Start` is the day of the last change, so it comes after `Created`.
     "start": prefixed_role("""start_date started_at started_on start_at starts_at starts_on date_started valid_from
         begin_date
@@ -64,28 +66,31 @@ def read_span(staged: StagedLoad, exported: date) -> Span:
     """The span of each row, after completing the load's roles. Its rules name `started_on` and `ended_on`."""
     roles, sheet = staged.roles, staged.sheet
     _complete_roles(staged)
-    status = next(iter(_STATUS.matches(staged.free_columns)), None)
-    word = spellings.word(sheet.cell(status)) if status else "null::varchar"
-    is_running, is_over = (f"coalesce({is_in(word, values)}, false)" for values in (_RUNNING, _OVER))
+    status = _Status.of(staged)
     start, written = staged.values.moment(roles["start"], "date"), _leaving_date(staged, roles["end"])
-    notice = _leaving_date(staged, roles["notice"]).day if roles.get("notice") else "null::date"
     terms = [column for column in _PAID_THROUGH.matches(sheet.header) if leaving_dates.holds_dates(staged, column)]
     term_end = _leaving_date(staged, terms[0]).day if terms else "null::date"
 
     end = written.day
-    if roles["end"] == roles.get("notice") and terms and (flags := _AT_PERIOD_END.matches(sheet.header)):
-        end = f"case when {staged.values.yes_no(flags[0])} then {term_end} else {end} end"
-        staged.notes.append(f"A subscription marked '{flags[0]}' ends on its '{terms[0]}'.")
+    if "end" in staged.options.columns or staged.remembered.get("is_end_named"):
+        staged.facts["is_end_named"] = True
+    is_notice = terms and _CANCELLED.matches([roles["end"]]) and "is_end_named" not in staged.facts
+    if is_notice and (runs_on := _runs_to_end_of_term(staged, end, term_end, status, exported)):
+        roles.setdefault("notice", roles["end"])
+        end = f"case when {runs_on} then {term_end} else {end} end"
+        staged.notes.append(f"A cancelled subscription runs until its '{terms[0]}'.")
+    notice = _leaving_date(staged, roles["notice"]).day if roles.get("notice") else "null::date"
     # A status may be the customer's, so it speaks only for their newest subscription.
     is_newest = f"{start} = max({start}) over (partition by {staged.identifier('customer')})"
-    outlives_end = f"{is_running} and {end} < {literal(exported)} and {is_newest}"
+    outlives_end = f"{status.is_running} and {end} < {literal(exported)} and {is_newest}"
     if not _ENDED.matches([roles["end"]]):
         end = f"case when not coalesce({outlives_end}, false) then {end} end"
-    elif status and "end" not in staged.options.columns and not staged.predecessor:
-        _refuse_passed_ends(staged, outlives_end, written.day, status)
-    # A notice with no end is still running, unless nothing ever gets an end after its notice.
-    is_final = is_over if status else literal(_notice_is_end(staged, written.day, notice))
-    end = f"coalesce({end}, case when {is_final} then coalesce({notice}, {term_end}) end)"
+    elif status.column and "end" not in staged.options.columns and not staged.predecessor:
+        _refuse_passed_ends(staged, outlives_end, written.day, status.column)
+    if status.column:
+        end = f"coalesce({end}, case when {status.is_over} then coalesce({notice}, {term_end}) end)"
+    else:
+        end = f"coalesce({', '.join([end, *_other_ends(staged, written.day, notice, term_end, exported)])})"
     return Span(
         start,
         end,
@@ -93,16 +98,68 @@ def read_span(staged: StagedLoad, exported: date) -> Span:
         faults=[
             staged.unreadable("start", "started_on"),
             (f"({written.day}) is null and not {written.is_none}", staged.unreadable("end", "")[1]),
-            (f"ended_on is null and {is_over}", literal("its status says that it is over, but it has no end")),
+            (
+                f"ended_on is null and {status.is_over}",
+                literal(f"'{status.column}' says that it is over, but it has no end"),
+            ),
         ],
         skips=[
-            (
-                f"{is_in(word, _NEVER_BEGUN)} and (started_on is null or ended_on is not null)",
-                "'no start yet, or ever'",
-            ),
+            (f"{status.has_not_begun} and (started_on is null or ended_on is not null)", "'no start yet, or ever'"),
             ("ended_on < started_on", "'an end before the start'"),
         ],
     )
+
+
+@dataclass(frozen=True)
+class _Status:
+    """The column that says whether a subscription runs, if there is one, and SQL for what it says."""
+
+    column: str | None = None
+    is_running: str = "false"
+    is_over: str = "false"
+    has_not_begun: str = "false"
+
+    @classmethod
+    def of(cls, staged: StagedLoad) -> "_Status":
+        for column in _STATUS.matches(staged.free_columns):
+            word = f"regexp_replace({spellings.word(staged.sheet.cell(column))}, '^wc-', '')"
+            tests = [f"coalesce({is_in(word, values)}, false)" for values in (_RUNNING, _OVER, _NEVER_BEGUN)]
+            # `state` may as well be part of an address.
+            if staged.warehouse.count(f"{staged.sheet.cells} where {' or '.join(tests)}"):
+                return cls(column, *tests)
+        for column in filter(leaving_words.names_only_state, staged.free_columns):
+            profile = staged.values.profile(column)
+            if not profile.count(DATE_FORMS):
+                yes, no = (f"coalesce({staged.values.yes_no(column)} = {each}, false)" for each in ("true", "false"))
+                return cls(column, *((yes, no) if leaving_words.yes_means(column) == "stayed" else (no, yes)))
+        return cls()
+
+
+def _runs_to_end_of_term(
+    staged: StagedLoad, cancelled: str, term_end: str, status: _Status, exported: date
+) -> str | None:
+    """SQL for whether a cancelled row is served until its term ends; None where cancelling ends it at once."""
+    if flags := _AT_PERIOD_END.matches(staged.sheet.header):
+        return staged.values.yes_no(flags[0])
+    if "runs_to_end_of_term" in staged.remembered:
+        runs_on = staged.remembered["runs_to_end_of_term"]
+    else:
+        runs_on = staged.warehouse.value(f"""
+            select count(*) filter ({status.is_over}) <= count(*) / 2 from {staged.sheet.cells}
+            where {cancelled} < {literal(exported)} and {term_end} > {literal(exported)}""")
+    staged.facts["runs_to_end_of_term"] = runs_on
+    return f"{term_end} >= {cancelled}" if runs_on else None
+
+
+def _other_ends(staged: StagedLoad, end: str, notice: str, term_end: str, exported: date) -> list[str]:
+    """With no status to say, SQL for the other dates that end a row whose own end is blank."""
+    ((notices_end, terms_roll),) = staged.warehouse.rows(f"""
+        select count(*) filter ({notice} is not null and {end} is not null) < count({notice}) / 2,
+            avg(({term_end} >= {literal(exported)})::integer) filter ({end} is null) > 0.5
+        from {staged.sheet.cells}""")
+    # Where most terms have been moved on by renewals, one that has passed has lapsed.
+    lapsed = f"case when {term_end} < {literal(exported)} then {term_end} end"
+    return [*([notice] if notices_end else []), *([lapsed] if terms_roll else [])]
 
 
 def _leaving_date(staged: StagedLoad, column: str) -> leaving_dates.LeavingDate:
@@ -130,27 +187,12 @@ def _complete_roles(staged: StagedLoad) -> None:
     elif "end" not in roles and leaving:
         roles["end"] = leaving[0]
     require("subscriptions", roles, header, "customer", "start", "end")
-    if "notice" not in roles:
-        _find_notice(staged, _CANCELLED.matches(header))
+    if "notice" not in roles and (others := [each for each in _CANCELLED.matches(header) if each != roles["end"]]):
+        roles["notice"] = others[0]
 
 
 def _filled(staged: StagedLoad, column: str) -> int:
     return staged.values.profile(column).filled
-
-
-def _find_notice(staged: StagedLoad, cancelled: Sequence[str]) -> None:
-    roles = staged.roles
-    others = [column for column in cancelled if column != roles["end"]]
-    if others or (cancelled and _AT_PERIOD_END.matches(staged.sheet.header)):
-        roles["notice"] = (others or cancelled)[0]
-
-
-def _notice_is_end(staged: StagedLoad, end: str, notice: str) -> bool:
-    return bool(
-        staged.warehouse.value(
-            f"select count({end}) < count(*) / 2 from {staged.sheet.cells} where {notice} is not null"
-        )
-    )
 
 
 def _refuse_passed_ends(staged: StagedLoad, outlives_end: str, end: str, status: str) -> None:

@@ -59,17 +59,19 @@ def _is_among(rows: Relation) -> str:
 
 
 def _changes(staged: StagedLoad, new: Relation, raw: Relation, before: Load, exported: date) -> dict[str, Any]:
-    """For each column, how often it changed since an export, on subscriptions that have ended since and that run on."""
+    """For each column, how often it changed since an export, on those that were over, have ended since, or run on."""
     columns = [column for column in staged.own_types if column in before.columns]
-    is_open = f"coalesce(ended_on >= {literal(before.data_through)}, true)"
     rows = [
-        f"(select *, {SUBSCRIPTION} as subscription from {own} and {is_open})"
-        for own in (f"{new} where true", f"{raw} where load_id = {before.load_id}")
+        f"(select *, {SUBSCRIPTION} as subscription from {own})"
+        for own in (new, f"{raw} where load_id = {before.load_id}")
     ]
     changed = ", ".join(f"count(*) filter (new.{name(each)} is distinct from old.{name(each)})" for each in columns)
     counts: dict[str, dict[str, int]] = {column: {"days": (exported - before.data_through).days} for column in columns}
     for side, count, changes in staged.warehouse.rows(f"""
-        select if(new.ended_on < {literal(exported)}, 'ended', 'running'), count(*), [{changed}]
+        select
+            case when old.ended_on < {literal(before.data_through)} then 'over'
+                when new.ended_on < {literal(exported)} then 'ended' else 'running' end,
+            count(*), [{changed}]
         from {rows[0]} as new join {rows[1]} as old using (customer_id, subscription, part) group by 1"""):
         for column, change_count in zip(columns, changes, strict=True):
             counts[column] |= {side: count, f"{side} changed": change_count}
@@ -104,7 +106,8 @@ def hindsight_columns(mappings: Sequence[dict[str, Any]]) -> dict[str, str]:
         for column, counts in mapping.get("changes", {}).items():
             totals[column].update(counts)
     for column, total in totals.items():
-        ended, running = total["ended changed"], total["running changed"]
+        # Some systems tidy up only days after the end.
+        ended, running = total["ended changed"] + total["over changed"], total["running changed"]
         monthly_share = running * _MONTH_DAYS / max(total["running days"], 1)
         # Judged over a month or more, since a price list changes for everyone in one night.
         if total["days"] >= _MONTH_DAYS and running >= _FEWEST_CHANGES and monthly_share > 0.2:

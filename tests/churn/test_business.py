@@ -1,5 +1,7 @@
 """Churn from subscriptions and the tables beside them."""
 
+from datetime import date
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -231,3 +233,32 @@ def test_snapshots_with_outcomes_gain_the_features_and_an_extract_does_not(ws, b
     assert "days since last login" in inputs(ws)
     assert scores(ws).corr(business.truth(DAY).risk, "spearman") > 0.55
     assert set(inputs(extract)) == {"plan", "channel"}
+
+
+def test_contracts_that_all_renew_on_one_day(ws):
+    random, rows = np.random.default_rng(0), []
+    for customer in range(900):
+        for year in range(2021 + customer % 4, 2025):
+            rows.append(
+                (
+                    f"c{customer}",
+                    f"{year}-01-01",
+                    f"{year}-12-31",
+                    9 + 20 * (customer % 2),
+                    "jpy" if customer < 9 else "eur",
+                )
+            )
+            if random.random() < 0.2:
+                break
+        else:
+            rows.append((f"c{customer}", "2025-01-01", "2025-12-31", *rows[-1][3:]))
+    table = pd.DataFrame(rows, columns=["customer_id", "start", "end", "price", "currency"])
+    ws.load("subscriptions", table, date=DAY)
+    ws.set("churn", horizon="30 days")
+    for on, risk in (("2024-11-25", 0), ("2024-12-05", 0.2), ("2024-12-28", 0.2), ("2025-01-01", 0)):
+        ws.run("churn", date.fromisoformat(on))
+        assert scores(ws, on).mean() == pytest.approx(risk, abs=0.05)
+    assert len(scores(ws, on)) == (table.start == "2025-01-01").sum()
+    assert {
+        int(each[1:]) < 9 for each in ws.column("select customer_id from churn_scores where revenue_at_risk is null")
+    } == {True}

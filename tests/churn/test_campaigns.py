@@ -58,3 +58,9 @@ def test_a_list_of_people_with_no_date_is_no_list_of_contacts(ws):
     assert "--col time=COLUMN" in refusal(ws, "contacts", "customer_id,phone\na,123\n")
     ws.load("contacts", "customer_id,date\na,2025-02-01\na,2025-02-01\nb,2025-03-01\n")
     assert ws.known("select customer_id, campaign from known.contacts", DAY) == [("a", "(unnamed)")]
+
+
+def test_contacts_that_name_no_customer_are_pointed_out(subscribed):
+    subscribed.load("contacts", "email,date\na@x.org,2025-02-01\n")
+    subscribed.run("churn", restate=True)
+    assert subscribed.column("select name from checks where not passed") == ["contacts_match"]

@@ -37,13 +37,13 @@ def test_orders_with_no_items_overlap_without_counting_twice(ws):
     assert ws.known("select sum(amount) from known.orders") == [(13,)]
 
 
-@pytest.mark.parametrize("later_lines", ["{total}", ""])
-def test_the_total_of_a_whole_order_counts_once(ws, later_lines):
+@pytest.mark.parametrize(("later_lines", "order"), [("{total}", "order_id"), ("", "order_id"), ("{total}", "Name")])
+def test_the_total_of_a_whole_order_counts_once(ws, later_lines, order):
     rows = (
         f"{n},c{n},2025-02-01,A,{10 * n}\n{n},c{n},2025-02-01,B,{later_lines.format(total=10 * n)}\n"
         for n in range(1, 7)
     )
-    ws.load("orders", "order_id,customer_id,created_at,sku,total\n" + "".join(rows))
+    ws.load("orders", f"{order},customer_id,created_at,sku,total\n" + "".join(rows))
     assert ws.known("select sum(amount) from known.orders") == [(210,)]
 
 
@@ -64,3 +64,12 @@ def test_a_buyer_is_erased_as_a_customer_and_stays_out(ws):
     ws.load("orders", LINES.replace("2025-02", "2025-01"))
     assert holders(ws, "other-buyer") == []
     assert ws.count("raw.events") == 6
+
+
+def test_an_email_address_in_another_case_is_the_same_customer(ws):
+    ws.load("orders", "email,date\nAnn@x.org,2025-02-01\nbo@x.org,2025-02-01\nBO@x.org,2025-02-02\n")
+    ws.load("orders", "email,date\nann@x.org,2025-02-03\n")
+    assert ws.known("select user_id, count(*) from known.orders group by 1 order by 1") == [
+        ("Ann@x.org", 2),
+        ("bo@x.org", 2),
+    ]

@@ -2,11 +2,15 @@
 
 from datetime import date
 
+import duckdb
+import numpy as np
+import pandas as pd
 import pytest
 from helpers import DAY, day, refusal
 from leaks import with_blind_names
 
 import scoring
+from scoring.sources.subscription_prices import monthly_price
 from scoring.synthetic.business import Business
 
 SPANS = "select customer_id, started_on::varchar, ended_on::varchar from known.subscriptions order by all"
@@ -137,7 +141,7 @@ def test_columns_as_of_the_export_are_found_whatever_their_names(ws, seed):
     loaded = ws.load("subscriptions", table, date=DAY)
     found = blank_before_the_export(ws, names)
     assert {names[column] for column in found} == rewritten
-    assert all(repr(column) in loaded.notes[-1] for column in found)
+    assert all(repr(column) in " ".join(loaded.notes) for column in found)
 
 
 def test_exports_of_several_days_settle_which_columns_change(ws):
@@ -150,3 +154,63 @@ def test_exports_of_several_days_settle_which_columns_change(ws):
         )
         ws.load("subscriptions", table, date=on)
         assert blank_before_the_export(ws, ["mood", "kind"]) == {"mood" if on == DAY else "kind"}
+
+
+def test_a_column_that_is_rewritten_days_after_the_end_stays_out(ws):
+    business = Business(2000, DAY, 60)
+    for on in (day(-60), day(-30), DAY):
+        table = business.export(on)["subscriptions"][["customer_id", "start_date", "ended_at"]]
+        is_tidied = table.ended_at < str(on - 35 * (day(1) - DAY))
+        ws.load("subscriptions", table.assign(owner=is_tidied.map({True: "nobody", False: "sales"})), date=on)
+    assert blank_before_the_export(ws, ["owner"]) == {"owner"}
+
+
+def test_a_cancellation_beside_a_paid_through_date_is_a_notice_and_a_passed_term_has_lapsed(ws):
+    rows = ["a,2024-01-01,2025-02-10,2025-03-10", "b,2024-01-01,2024-05-10,2024-06-01", "c,2024-01-01,,2024-09-01"]
+    rows += [f"x{n},2024-01-01,,2025-03-20" for n in range(3)]
+    ws.load("subscriptions", "\n".join(["Member No,joined,cancelled_on,paid_until", *rows]), date=DAY)
+    assert ws.known("select ended_on::varchar, notice_on::varchar from known.subscriptions order by customer_id")[
+        :4
+    ] == [
+        (None, "2025-02-10"),
+        ("2024-06-01", "2024-05-10"),
+        ("2024-09-01", None),
+        (None, None),
+    ]
+
+
+def test_an_inactive_row_with_no_end_and_a_planned_end_that_moves_are_refused(ws):
+    rows = "".join(f"{n},2023-01-01,,{'Yes' if n % 2 else 'No'}\n" for n in range(20))
+    assert "'Active' says that it is over" in refusal(ws, "subscriptions", "id,start,end,Active\n" + rows, date=DAY)
+    rows = "".join(f"{n},{2020 + n % 5}-06-01,2025-06-01\n" for n in range(20))
+    assert "moves at each renewal" in refusal(ws, "subscriptions", "id,start,end\n" + rows, date=DAY, planned=("end",))
+
+
+def test_a_cheap_plan_that_leaves_sooner_is_no_running_total(ws):
+    random = np.random.default_rng(0)
+    price, start = (
+        random.choice([9, 29, 99], 4000),
+        pd.Timestamp(DAY) - pd.to_timedelta(random.integers(1, 900, 4000), "D"),
+    )
+    end = pd.Series(start + pd.to_timedelta(random.exponential(60 * price**0.6).round(), "D"))
+    table = {"id": range(4000), "start": start, "end": end.where(end < str(DAY)), "price": price, "order_total": price}
+    ws.load("subscriptions", pd.DataFrame(table), date=DAY)
+    assert blank_before_the_export(ws, ["price", "order_total"]) == set()
+
+
+@pytest.mark.parametrize(
+    ("interval", "price"),
+    [
+        ("month", 10),
+        ("3 months", 30),
+        ("Every 6 Months", 60),
+        ("2 years", 240),
+        ("Annual", 120),
+        ("Fortnightly", 120 / 26),
+        ("semi-annual", 60),
+    ],
+)
+def test_a_price_is_by_the_month(interval, price):
+    sql = monthly_price({"Amount": "number", "Billing": "text"})
+    row = duckdb.execute(f'select {sql} from (select ? as "Amount", ? as "Billing")', [price, interval]).fetchall()
+    assert row[0][0] == pytest.approx(10)

@@ -61,6 +61,9 @@ def _why_settling(latest: Cohort, table: Related, sample: Relation, column: str)
     Such a column looks different on the newest rows than on any as many from earlier.
     """
     is_number = table.types[column] == "DOUBLE"
+    if not is_number and {"status", "状态"}.intersection(headers.words(column)):
+        # A rare change, such as a refund when a customer leaves, would not show.
+        return "it is a status, with no date on which it changed"
     state = f"({name(column)} = 0)::varchar" if is_number else f"{name(column)}::varchar"
     states = f"(select {name(str(table.time))}::date as day, coalesce({state}, '') as state from {sample})"
     counts = latest.warehouse.frame(f"""

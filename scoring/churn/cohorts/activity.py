@@ -79,12 +79,7 @@ class Active(History):
     def values(self) -> str | None:
         types = self.warehouse.types(self.all_rows)
         amounts = ORDER_ROLES["amount"].matches([column for column in types if types[column] == "DOUBLE"])
-        if not amounts:
-            return None
-        return (
-            f"select customer_id, greatest(sum({name(amounts[0])}), 0) as value from "
-            f"({self.source_rows().query}) group by 1"
-        )
+        return self.summed(name(amounts[0])) if amounts else None
 
     def lifetimes(self) -> Relation:
         last = self.last_window_end

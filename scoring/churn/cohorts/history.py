@@ -8,15 +8,17 @@ from functools import cached_property
 
 from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError, counted
-from scoring.base.sqltext import Relation, literal, stable_share
+from scoring.base.sqltext import Relation, literal, name, stable_share
 from scoring.churn.cohorts.cohort import LABEL, PERIOD, Cohort, Labelled
 from scoring.engine.input_checks import Movement
 from scoring.engine.inputs import Input
 from scoring.sources import catalog
+from scoring.sources.subscription_columns import prefixed_role
 from scoring.store.runs import Run
 
 _MOST_DAYS = 18
 _PILOT_CUSTOMERS = 20_000
+_CURRENCY = prefixed_role("currency currency_code order_currency 币种")
 
 
 class History(Cohort):
@@ -53,6 +55,19 @@ class History(Cohort):
         """Pairs of days between which the source's rows are missing."""
         return ()
 
+    def renewal_days(self) -> list[date]:
+        """The latest days on which a large part of all spells ended at once."""
+        return []
+
+    def summed(self, amount: str) -> str:
+        """A query for each customer's `value` as a sum over their source rows. Only the commonest currency has one."""
+        rows = f"({self.source_rows().query})"
+        for column in _CURRENCY.matches(list(self.warehouse.types(rows)))[:1]:
+            currency = f"lower({name(column)}::varchar)"
+            usual = f"(select {currency} from {rows} group by 1 order by count(*) desc, 1 limit 1)"
+            amount = f"case when {currency} is not distinct from {usual} then {amount} end"
+        return f"select customer_id, round(sum({amount}), 6) as value from {rows} group by 1"
+
     @property
     def all_rows(self) -> Relation:
         """The known rows of the main source, whatever the job's `where`."""
@@ -84,7 +99,11 @@ class History(Cohort):
         span, horizon = (last - self.first_day).days, self.settings.horizon_days
         step = min(horizon, max(math.ceil(horizon / 4), span // (_MOST_DAYS - 1)))
         days = [last - number * step * DAY for number in range(min(_MOST_DAYS, span // step + 1))]
-        return [day for day in days[::-1] if not self._meets_gap(day)]
+        for end in self.renewal_days():
+            # The model must see such a day from each edge of the window, or it cannot tell when it comes into it.
+            near = (self.horizon.before(end), self.horizon.before(end) + DAY, end, end + DAY)
+            days += [day for day in near if self.first_day <= day <= last]
+        return [day for day in sorted(set(days)) if not self._meets_gap(day)]
 
     def _meets_gap(self, day: date) -> bool:
         return any(

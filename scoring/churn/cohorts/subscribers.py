@@ -12,6 +12,8 @@ from scoring.sources.builtin.subscriptions import SOURCE as SUBSCRIPTIONS
 from scoring.sources.subscription_prices import monthly_price
 from scoring.store.loads import ids, own_columns
 
+_COMMON_END_SHARE = 0.1
+
 
 class Subscribers(History):
     """Those with a subscription that has started and not ended. They have left if that is not so a horizon later."""
@@ -45,8 +47,19 @@ class Subscribers(History):
     def horizon_that_fits(self) -> int:
         return (self.last_window_end - self.first_day).days
 
+    def renewal_days(self) -> list[date]:
+        return self.warehouse.column(f"""
+            select ended_on from {self.all_rows} where ended_on < {literal(self.last_window_end)}
+            group by 1 qualify count(*) >= greatest(20, {_COMMON_END_SHARE} * sum(count(*)) over ()) order by 1
+                desc limit 2""")
+
     def spells(self, rows: Relation) -> Relation:
-        return f"(select customer_id, started_on as first_day, ended_on as last_day from {rows})"
+        # A renewal on the day after an end leaves no day between the two.
+        is_renewal = "list_contains(list(ended_on) over (partition by customer_id), started_on - 1)"
+        return (
+            f"(select customer_id, started_on - coalesce({is_renewal}, false)::integer as first_day, ended_on as "
+            f"last_day from {rows})"
+        )
 
     def conditions(self) -> tuple[str, str]:
         is_renewed = (
@@ -104,7 +117,7 @@ class Subscribers(History):
 
     def values(self) -> str | None:
         price = monthly_price(own_columns(self.context.loads.active("subscriptions")))
-        return price and f"select customer_id, sum({price}) as value from ({self.source_rows().query}) group by 1"
+        return price and self.summed(price)
 
     def lifetimes(self) -> Relation:
         last = literal(min(self.context.as_of, self._exported))

@@ -17,7 +17,7 @@ class Contacts(Source):
 
     name = "contacts"
     roles = {
-        "customer": Role(PERSON_NAMES, is_text=True),
+        "customer": Role(f"{PERSON_NAMES} email email_address", is_text=True),
         "time": Role("""contacted_at contacted_on contact_date contact_time sent_at sent_on send_date called_at
             called_on
             call_date timestamp time date 联系日期 联系时间 日期"""),

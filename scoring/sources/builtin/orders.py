@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from scoring.base.sqltext import Relation
-from scoring.sources import event_columns, order_columns
+from scoring.sources import customer_ids, event_columns, order_columns
 from scoring.sources.builtin.events import SOURCE as EVENTS
 from scoring.sources.roles import require
 from scoring.sources.source import PointInTime, Source, Stored
@@ -40,7 +40,7 @@ class Orders(Source):
         staged.facts["stored_with"] = self.stored_with
         figures = order_columns.figures(staged)
         columns = {
-            "user_id": staged.identifier("user"),
+            "user_id": customer_ids.with_one_spelling(staged, self, "user"),
             "item_id": staged.identifier("item"),
             "category_id": staged.identifier("category"),
             "behavior": "'buy'",

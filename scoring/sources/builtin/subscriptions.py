@@ -7,7 +7,7 @@ from scoring.base.calendar import DAY, is_silent
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, is_in, literal, select_list
 from scoring.ingest import headers
-from scoring.sources import later_dates, subscription_columns, subscription_exports
+from scoring.sources import customer_ids, later_dates, subscription_columns, subscription_exports, subscription_prices
 from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.sources.subscription_exports import SUBSCRIPTION
@@ -44,7 +44,7 @@ class Subscriptions(Source):
         if not staged.is_dated and (made := _day_made(staged, span, exported)) != exported:
             span, exported = subscription_columns.read_span(staged, made), made
         columns = {
-            "customer_id": staged.identifier("customer"),
+            "customer_id": customer_ids.with_one_spelling(staged, self, "customer"),
             "subscription_id": staged.identifier("key"),
             "started_on": span.start,
             "ended_on": span.end,
@@ -60,11 +60,24 @@ class Subscriptions(Source):
         staged.facts["exported"] = str(exported)
         return RowRules(columns, faults, span.skips, given_date=exported)
 
+    def check(self, staged: StagedLoad, rows: Relation) -> None:
+        """Refuse planned ends that move on with each renewal, since a leaver's would be the only one in sight."""
+        if not staged.learnt.get("has_planned_ends"):
+            return
+        term = f"(select max(ended_on) - {literal(date.fromisoformat(staged.facts['exported']))} from {rows})"
+        if staged.warehouse.value(
+            f"select {term} > 0 and avg((ended_on - started_on > 1.2 * {term} + 7)::integer) > 0.1 from {rows}"
+        ):
+            raise ScoringError(
+                f"Many rows span several terms, so '{staged.roles['end']}' moves at each renewal and was not known in "
+                "advance. Load it without --planned."
+            )
+
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
         exported = date.fromisoformat(staged.facts["exported"])
         ((first, customers, active),) = staged.warehouse.rows(f"""
             select min(started_on), count(distinct customer_id),
-                count(distinct customer_id) filter (coalesce(ended_on > {literal(exported)}, true))
+                count(distinct customer_id) filter (coalesce(ended_on >= {literal(exported)}, true))
             from {rows}""")
         staged.notes.append(
             f"An export of {exported}, with {customers:,} customers since {first}, of whom {customers - active:,} "
@@ -89,6 +102,8 @@ class Subscriptions(Source):
         said, found = map(subscription_exports.hindsight_columns, (before, [*before, facts]))
         if found.keys() - said.keys():
             staged.notes.append(subscription_exports.hindsight_note(found))
+        if not active:
+            staged.notes.append(subscription_prices.note(staged.own_types))
         return Stored(facts=facts)
 
     def hindsight(self, point: PointInTime) -> dict[str, str]:
@@ -148,7 +163,11 @@ class Subscriptions(Source):
             f"when {literal(is_planned)} then ended_on end",
             "notice_on": f"case when notice_on < {day} then notice_on end",
         }
-        rows = f"(select * replace ({select_list(span)}) from {rows} where started_on < {day})"
+        # One that renews yesterday's end is known on its first day, or all who renew together would vanish on it.
+        is_renewal = (
+            f"started_on = {day} and customer_id in (select customer_id from {rows} where ended_on = {day} - 1)"
+        )
+        rows = f"(select * replace ({select_list(span)}) from {rows} where started_on < {day} or ({is_renewal}))"
         if len({load.data_through for load in active}) > 1 and any(load.data_through > point.as_of for load in active):
             rows = f"""(
                 select version.* replace (newest.started_on as started_on, newest.ended_on as ended_on,
