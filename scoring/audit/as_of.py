@@ -4,9 +4,10 @@ from datetime import date
 from functools import cache, partial
 
 from scoring.base.sqltext import name
-from scoring.engine import features, jobs, lifecycle, lineage
+from scoring.engine import features, jobs, lifecycle
 from scoring.sources import catalog
 from scoring.sources.source import PointInTime
+from scoring.store import models
 from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
 from scoring.workspace.job_files import job_files
@@ -19,13 +20,10 @@ def expose(warehouse: Warehouse, as_of: date, sql: str) -> None:
     named = [job for job in job_files(workspace) if job.lower() in text] or jobs.job_names(workspace, loads)
     for job in named if "features" in text else ():
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of)
-        # The automatic features are those of the day's model, if it has one.
-        model = lifecycle.choose(context).model
-        context = (
-            context.of(context.job.under(model))
-            if model and lineage.meanings(model.sql) == lineage.meanings(context.job.sql)
-            else features.completed(context)
-        )
+        # Automatic features and settings are those of the day's model, if it has one and is not pinned.
+        model, pin = lifecycle.choose(context).model, models.live_on(warehouse, job, as_of)
+        is_current = model and not (pin and pin.action == "pinned")
+        context = context.of(context.job.under(model)) if model and is_current else features.completed(context)
         rows = features.define(context)
         with features.explaining_errors(context):
             warehouse.execute(f"create table features.main.{name(job)} as from {rows}")

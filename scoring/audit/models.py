@@ -32,7 +32,6 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
     Nothing is stored.
     """
     from scoring.engine import jobs
-    from scoring.engine.features import completed
     from scoring.publishing import session
 
     with session.reading(workspace, f"evaluate {job}") as warehouse:
@@ -42,16 +41,21 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
             raise ScoringError(f"--sweep is not for {kind.name} jobs.")
         # This refuses a day that knows no data, and says why.
         kind.freshness(context)
-        return kind.evaluate(completed(context), sweep)
+        return kind.evaluate(context, sweep)
 
 
 def features(workspace: Workspace, job: str, as_of: date | None = None) -> str:
     """The feature SQL that the job's kind writes from the tables known on a day, by default today."""
     from scoring.engine import jobs
+    from scoring.engine.features import with_chosen_settings
     from scoring.publishing import session
 
     with session.reading(workspace, f"features {job}") as warehouse:
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of or workspace.today())
         kind = context.job.kind
         kind.freshness(context)
-        return kind.automatic_features(context).sql or kind.separable_sql or context.job.feature_query
+        return (
+            kind.automatic_features(with_chosen_settings(context)).sql
+            or kind.separable_sql
+            or context.job.feature_query
+        )

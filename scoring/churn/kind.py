@@ -117,6 +117,7 @@ class Churn(JobKind[ChurnSettings]):
     def evaluate(self, context: ChurnContext, sweep: bool) -> list[Table]:
         from scoring.churn import evaluation, examples
 
+        context = features.completed(context)
         return evaluation.compare(context, examples.training_set(context))
 
     def section(self, context: ChurnContext, artifact: Json, scores: Relation) -> Section:

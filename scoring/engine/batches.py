@@ -40,6 +40,8 @@ class Plan:
     rows: str = "features"
     # Tables, by the name under `shared` that `rows` reads them by.
     shared: Mapping[str, Relation] = field(default_factory=dict)
+    # Further columns to write. The model then has `probabilities`, which gives a list with `probability` first.
+    further: Sequence[str] = ()
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
         f"select {', '.join([columns, *plan.arguments, *plan.carried])} from {plan.rows}",
         features=f"({context.job.feature_query})",
     )
-    scorer = Scorer(plan.model_type, plan.artifact, query, len(plan.arguments))
+    scorer = Scorer(plan.model_type, plan.artifact, query, len(plan.arguments), plan.further)
     folder = warehouse.workspace.scratch / "partitions"
     shutil.rmtree(folder, ignore_errors=True)
     folder.mkdir()
@@ -137,8 +139,10 @@ def _split_by(context: JobContext[Any]) -> dict[str, str]:
 
     Automatic features join every table on the person. Of any other SQL that is known only for the main source.
     """
-    sources = lineage.feature_sources(context) if AUTOMATIC in context.job.sql else [context.main_source]
-    return {f"known.{each}": context.source(each).person_column or context.job.kind.scores.key[0] for each in sources}
+    main = context.source(context.main_source)
+    others = lineage.feature_sources(context) if AUTOMATIC in context.job.sql else []
+    keys = {f"known.{each}": person for each in others if (person := context.source(each).named_person)}
+    return keys | {f"known.{main.name}": main.named_person or context.job.kind.scores.key[0]}
 
 
 def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:

@@ -69,10 +69,10 @@ def chance_check(artifact: Json) -> Check:
     return Check("chance", not is_at_chance, seen if is_at_chance else "The model beat guessing.", is_warning=True)
 
 
-def realised(database: Database, rows: str) -> dict[str, float]:
+def realised(database: Database, rows: str, all_positives: int = 0) -> dict[str, float]:
     """The `realised_` figures for a query with `probability`, `label` and `y`; empty if it has no rows.
 
-    Near-equal probabilities are pooled, to bound memory.
+    `all_positives` counts those outside the rows too. Near-equal probabilities are pooled, to bound memory.
     """
     pooled = database.arrow(f"""
         select round(ln(probability / (1 - probability)), 4) as step, label, y, count(*)::double from ({rows})
@@ -80,7 +80,10 @@ def realised(database: Database, rows: str) -> dict[str, float]:
     if not pooled.num_rows:
         return {}
     step, label, y, weight = (column.to_numpy() for column in pooled.columns)
-    found = figures.figures(Predictions(1 / (1 + np.exp(-step)), label, y, weight))
+    coverage = float(weight @ y) / all_positives if all_positives and y.any() else 1
+    found = figures.figures(Predictions(1 / (1 + np.exp(-step)), label, y, weight, coverage))
+    if all_positives and not y.any():
+        found |= dict.fromkeys(("recall", "f1"), 0)
     found |= {"row_count": float(weight.sum()), "positive_count": float(weight @ y)}
     return {f"realised_{name}": value for name, value in found.items()}
 

@@ -48,12 +48,18 @@ def vet(context: JobContext[Any]) -> None:
 
 
 def completed(context: JobContext[Any]) -> JobContext[Any]:
-    """The context to train in: that of the job with its kind's automatic features, unless its SQL is edited."""
-    job = context.job
+    """The context to train in: with the settings that the kind chooses and, unless the SQL is edited, its features."""
+    context = with_chosen_settings(context)
     if not is_default(context):
         return context
-    found = job.kind.automatic_features(context)
+    job, found = context.job, context.job.kind.automatic_features(context)
     return context.of(replace(job, sql=job.sql | ({AUTOMATIC: found.sql} if found.sql else {}), automatic=found))
+
+
+def with_chosen_settings(context: JobContext[Any]) -> JobContext[Any]:
+    chosen = context.job.kind.chosen_settings(context)
+    written = {key: getattr(context.settings, key) for key in chosen}
+    return context.of(replace(context.job.with_settings(**chosen), as_written=written))
 
 
 def define(context: JobContext[Any], some_rows: str | None = None) -> Relation:

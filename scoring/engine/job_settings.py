@@ -7,6 +7,9 @@ from pydantic import Field
 
 from scoring.workspace.settings import StrictSettings
 
+# In a model's settings, those that its kind chose from the data, as the job's file had them.
+AS_WRITTEN = "as_written"
+
 
 class JobSettings(StrictSettings):
     # A model keeps these, and is replaced when they change. The others belong to the run.
@@ -29,7 +32,7 @@ class JobSettings(StrictSettings):
     def completed(cls, kept: Mapping[str, Any]) -> dict[str, Any]:
         """A model's training settings, with the defaults of those that came after it."""
         later = {key: cls.model_fields[key].get_default(call_default_factory=True) for key in cls.training_keys}
-        return later | dict(kept)
+        return later | {key: value for key, value in kept.items() if key != AS_WRITTEN}
 
     @property
     def trusted_columns(self) -> Sequence[str]:

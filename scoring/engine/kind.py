@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
 from typing import Any, ClassVar, Generic, TypeVar
@@ -98,6 +98,10 @@ class JobKind(ABC, Generic[S]):
         """What feature SQL can read with getvariable, besides `as_of`."""
         return {}
 
+    def chosen_settings(self, context: "JobContext[S]") -> dict[str, Any]:
+        """Training settings chosen from the data known on the day, such as those left at "auto". A model keeps them."""
+        return {}
+
     def candidate_sources(self, context: "JobContext[S]") -> list[str]:
         """The sources that automatic features could come from."""
         return []
@@ -188,6 +192,8 @@ class Job(Generic[S]):
     checks: dict[str, str]
     # What the kind found while it wrote the automatic features. Only a job that is about to be trained has it.
     automatic: AutomaticFeatures | None = None
+    # Likewise, the settings that the kind has chosen, as the job's file has them.
+    as_written: Mapping[str, Any] = field(default_factory=dict)
 
     @property
     def feature_query(self) -> str:

@@ -1,5 +1,6 @@
 """Which model a day uses, when a new one is trained, and whether it goes live."""
 
+import json
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,6 +11,7 @@ from scoring.base.errors import ScoringError, listed
 from scoring.base.progress import log, working
 from scoring.engine import kinds, lineage
 from scoring.engine.findings import Trained
+from scoring.engine.job_settings import AS_WRITTEN
 from scoring.engine.kind import TABLES, JobContext
 from scoring.store import models, runs, tables
 from scoring.store.models import Model, ModelSummary
@@ -56,7 +58,7 @@ def _judge(context: JobContext[Any], model: ModelSummary) -> Choice:
 def _why_outdated(context: JobContext[Any], model: ModelSummary) -> str | None:
     """Why the model can no longer stand for the job, if it cannot."""
     job = context.job
-    if job.settings.completed(model.settings) != job.settings.for_training():
+    if job.settings.completed(model.settings) | model.settings.get(AS_WRITTEN, {}) != job.settings.for_training():
         return "its settings changed"
     if lineage.meanings(model.sql) != lineage.meanings(job.sql):
         return "its SQL changed"
@@ -97,6 +99,8 @@ def fit(context: JobContext[Any], because: str, live: Model | None) -> Trained:
 
     with working(f"Training {context.job.name}"), threadpool_limits(1, user_api="blas"):
         trained = context.job.kind.train(context, live)
+    if chosen := [f"{key} = {json.dumps(getattr(context.settings, key))}" for key in context.job.as_written]:
+        trained = replace(trained, notes=[f"Chose {listed(chosen)} from the data.", *trained.notes])
     if automatic := context.job.automatic:
         trained = replace(trained, notes=[*trained.notes, *automatic.notes])
     for note in trained.notes:
@@ -124,7 +128,7 @@ def register(context: JobContext[Any], trained: Trained, because: str) -> tuple[
         notes=trained.notes,
         sql=job.sql,
         sql_hash=lineage.fingerprint(lineage.meanings(job.sql)),
-        settings=job.settings.for_training(),
+        settings=job.settings.for_training() | ({AS_WRITTEN: job.as_written} if job.as_written else {}),
         training_data=job.kind.training_data(context),
         artifact=trained.artifact,
         **lineage.visible_data(context),

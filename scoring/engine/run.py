@@ -225,6 +225,7 @@ class _Attempt:
                 row_count=count,
                 model_id=model_id,
                 sources=lineage.all_sources(context),
+                settings=context.settings.model_dump(),
                 data_through=self.data_through,
                 kept_columns=computed.kept,
                 finished_at=calendar.now(),

@@ -1,6 +1,7 @@
 """Passing the rows of a query through a model, in batches."""
 
 from collections import deque
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
@@ -31,6 +32,7 @@ class Scorer:
     artifact: Json
     query: str
     argument_count: int
+    further: Sequence[str] = ()
 
     @cached_property
     def _model(self) -> Any:
@@ -40,15 +42,23 @@ class Scorer:
         """The batch's carried columns with their probability, and the inputs and probability of the drawn rows."""
         count = len(self.artifact["inputs"])
         x, carried = inputs.matrix(batch, count), count + self.argument_count
-        probability = self._model.probability(x, *(column.to_numpy() for column in batch.columns[count:carried]))
-        scored = batch.select(range(carried, batch.num_columns)).append_column("probability", pa.array(probability))
-        return scored, np.column_stack([x[drawn], probability[drawn]])
+        arguments = [column.to_numpy() for column in batch.columns[count:carried]]
+        found = self._model.probabilities(x, *arguments) if self.further else [self._model.probability(x, *arguments)]
+        scored = batch.select(range(carried, batch.num_columns))
+        for column, values in zip(("probability", *self.further), found, strict=True):
+            scored = scored.append_column(column, pa.array(values))
+        return scored, np.column_stack([x[drawn], found[0][drawn]])
 
     def write(self, database: Database, file: Path, threads: int, sample_rows: int) -> Array:
         """A random sample of inputs and scores, after writing the carried columns and probability to `file`."""
         count = len(self.artifact["inputs"])
         reader = database.batches(self.query, max(2048, _BATCH_CELLS // count))
-        schema = pa.schema([*list(reader.schema)[count + self.argument_count :], ("probability", pa.float64())])
+        schema = pa.schema(
+            [
+                *list(reader.schema)[count + self.argument_count :],
+                *((column, pa.float64()) for column in ("probability", *self.further)),
+            ]
+        )
         # Each row draws a lot, and the sample is the rows with the lowest. Few of a late batch's can be among them.
         random, limit, lots, parts = np.random.default_rng(0), 1.0, np.zeros(0), [np.zeros((0, count + 1))]
         pending: deque[Future[tuple[Any, Array]]] = deque()

@@ -26,15 +26,15 @@ def fit_blend(margins: Array, y: Array, weight: Array, prior: list[float], firmn
     return [*map(float, weights), float(intercept - np.dot(weights, centre))]
 
 
-def best_threshold(probability: Array, y: Array, weight: Array) -> float:
-    """The threshold with the best F1.
+def best_threshold(probability: Array, y: Array, weight: Array, coverage: float = 1) -> float:
+    """The threshold with the best F1, where the rows hold the share `coverage` of all positives.
 
     Each label is averaged with its probability, which steadies a noisy curve.
     """
     order = np.argsort(-probability, kind="stable")
     ranked, weights = probability[order], weight[order]
     hits = np.cumsum(weights * (y[order] + ranked) / 2)
-    f1 = 2 * hits / (np.cumsum(weights) + hits[-1])
+    f1 = 2 * hits / (np.cumsum(weights) + hits[-1] / coverage)
     following = np.append(ranked[1:], 0)
     best = int(np.argmax(np.where(ranked > following, f1, 0)))
     return float((ranked[best] + following[best]) / 2)

@@ -22,13 +22,13 @@ class Predictions:
     label: Array
     y: Array
     weight: Array
+    # The share of all positives that are among these rows. Recall, F1 and PR AUC count the others as missed.
+    coverage: float = 1
 
     def __getitem__(self, chosen: Array) -> "Predictions":
-        return Predictions(self.probability[chosen], self.label[chosen], self.y[chosen], self.weight[chosen])
-
-    @classmethod
-    def joined(cls, parts: Sequence["Predictions"]) -> "Predictions":
-        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__dataclass_fields__))
+        return Predictions(
+            self.probability[chosen], self.label[chosen], self.y[chosen], self.weight[chosen], self.coverage
+        )
 
 
 class _Ranking:
@@ -47,15 +47,15 @@ class _Ranking:
         y, label, probability = self._of.y, self._of.label, self._of.probability
         positives, negatives = self.cumulative(weight)
         total, actual, picked, hits = weight.sum(), positives[-1], weight @ label, weight @ (label & y)
-        seen = positives + negatives
+        seen, every = positives + negatives, actual / self._of.coverage
         with np.errstate(divide="ignore", invalid="ignore"):
             figures = {
                 "roc_auc": np.trapezoid(positives, negatives) / (actual * negatives[-1]),
-                "pr_auc": np.diff(positives) @ (positives[1:] / np.maximum(seen[1:], 1e-12)) / actual,
+                "pr_auc": np.diff(positives) @ (positives[1:] / np.maximum(seen[1:], 1e-12)) / every,
                 "accuracy": weight @ (label == y) / total,
                 "precision": hits / picked,
-                "recall": hits / actual,
-                "f1": 2 * hits / (picked + actual),
+                "recall": hits / every,
+                "f1": 2 * hits / (picked + every),
                 "brier": weight @ (probability - y) ** 2 / total,
                 "lift": 10 * np.interp(total / 10, seen, positives) / actual,
                 "calibration": weight @ probability / actual,
@@ -116,7 +116,7 @@ def curves(predictions: Predictions) -> Json:
     points: Mapping[str, tuple[Array, Array]] = {
         "roc": (false_rate[steps], recall[steps]),
         "gains": (seen[steps] / seen[-1], recall[steps]),
-        "precision_recall": (recall[steps[1:]], positives[steps[1:]] / seen[steps[1:]]),
+        "precision_recall": (predictions.coverage * recall[steps[1:]], positives[steps[1:]] / seen[steps[1:]]),
         "calibration": (sums[1][used] / sums[0][used], sums[2][used] / sums[0][used]),
     }
     return {name: np.round(pair, 5).tolist() for name, pair in points.items()}

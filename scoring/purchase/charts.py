@@ -21,7 +21,7 @@ def section(context: PurchaseContext, artifact: Json, scores: str) -> Section:
     by_day = [Line(title, ordinals, [day[step] for day in funnel]) for step, title in list(_STEPS.items())[1:]]
     charts: list[Chart] = [
         Bars(
-            f"The funnel, last {context.settings.window_days} days",
+            f"The funnel, last {context.settings.recent_days} days",
             [(title, sum(day[step] for day in funnel)) for step, title in _STEPS.items()],
         ),
         Lines("Favourites, carts and buys by day", "", "Events", by_day, x_format="day"),

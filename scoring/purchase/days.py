@@ -1,23 +1,30 @@
 """Which days of a log are really there: stray timestamps and a day cut short are told from quiet days."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
-from functools import cached_property
+from functools import cache, cached_property
+from itertools import groupby
 from statistics import median
+from typing import TYPE_CHECKING
 
 from scoring.base.calendar import DAY, days, start_of
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import literal, names
+from scoring.base.sqltext import is_in, literal, names
+from scoring.engine.guests import guest_ids
 from scoring.engine.kind import JobContext
 from scoring.purchase.settings import PurchaseSettings
+
+if TYPE_CHECKING:
+    from scoring.engine.closures import Closures
 
 PurchaseContext = JobContext[PurchaseSettings]
 WEEK = 7 * DAY
 # A day with less than this share of a usual day's events holds only strays.
 _STRAY_SHARE = 0.02
 _QUARTERS = 96
+_YEAR_AND_MORE = 400 * DAY
 _RARER_BEHAVIORS = ("fav", "cart", "buy")
 
 
@@ -41,12 +48,30 @@ def seen_events(context: PurchaseContext, first_as_of: date) -> str:
     return f"select {'distinct' if context.settings.method == 'paper' else ''} * from {events}"
 
 
-def buys(context: PurchaseContext, day: date, horizon_days: int, key: Sequence[str]) -> str:
-    """A query for the keys bought in the window that starts on a day."""
-    return (
-        f"select distinct {names(key)} from {events_between(context, day, day + horizon_days * DAY)} where "
-        f"behavior = 'buy'"
-    )
+def buys(context: PurchaseContext, day: date, horizon_days: int, key: Sequence[str], guests: Sequence[str]) -> str:
+    """A query for the keys bought in the window that starts on a day, by anyone but the guests."""
+    events = events_between(context, day, day + horizon_days * DAY)
+    return f"select distinct {names(key)} from {events} where behavior = 'buy' and not {is_in('user_id', guests)}"
+
+
+def guests(context: PurchaseContext) -> list[str]:
+    """The ids that stand for all guests, going by the last quarter's buys."""
+    events = events_between(context, context.as_of - 13 * WEEK, context.as_of)
+    return guest_ids(context.warehouse, f"(from {events} where behavior = 'buy')", "user_id", "event_at")
+
+
+def has_clicks(context: PurchaseContext) -> bool:
+    """Whether the last four weeks have any event but buys."""
+    events = events_between(context, context.as_of - 4 * WEEK, context.as_of)
+    return bool(context.warehouse.count(f"(from {events} where behavior <> 'buy' limit 1)"))
+
+
+def closures_of(context: PurchaseContext, newest: date) -> "Closures":
+    from scoring.engine.closures import Closures
+
+    events = events_between(context, newest - _YEAR_AND_MORE, newest + DAY)
+    visitors = context.warehouse.rows(f"select event_at::date, approx_count_distinct(user_id) from {events} group by 1")
+    return Closures(dict(visitors), context.zone)
 
 
 @dataclass(frozen=True)
@@ -91,19 +116,31 @@ class Log:
             day - weeks * WEEK for weeks in range(1, 5) if self.full_days and day - weeks * WEEK >= self.full_days[0]
         ]
 
-    def is_usually_empty(self, day: date) -> bool:
-        """Whether the shop is mostly closed on that weekday, going by the weeks that the log spans."""
-        same = [
-            other
-            for other in days(self.full_days[0], self.full_days[-1])
-            if other.weekday() == day.weekday() and other != day
-        ]
-        return sum(other not in self.full_days for other in same) > len(same) / 2
+    @cached_property
+    def _weekdays(self) -> tuple[Counter[int], Counter[int]]:
+        """For each weekday, how many the log spans, and how many of those are full."""
+        spanned = days(self.full_days[0], self.full_days[-1])
+        return Counter(map(date.weekday, spanned)), Counter(map(date.weekday, self.full_days))
 
-    def is_whole(self, first: date, count: int) -> bool:
-        """Whether none of these days is missing from the log."""
-        return bool(self.full_days) and all(
-            day in self.full_days or self.is_usually_empty(day) for day in days(first, first + (count - 1) * DAY)
+    def is_usually_empty(self, day: date) -> bool:
+        """Whether the shop is mostly closed on that weekday, going by the other weeks that the log spans."""
+        spanned, full = (counts[day.weekday()] for counts in self._weekdays)
+        others = spanned - (self.full_days[0] <= day <= self.full_days[-1])
+        return full - (day in self.full_days) < others / 2
+
+    def empty_runs(self, first: date, last: date) -> Iterator[list[date]]:
+        """Each run of empty days in a span, less the weekdays that are usually empty."""
+        for is_full, run in groupby(days(first, last), set(self.full_days).__contains__):
+            if not is_full and (empty := [day for day in run if not self.is_usually_empty(day)]):
+                yield empty
+
+    def is_whole(self, first: date, count: int, closures: Callable[[], "Closures"]) -> bool:
+        """Whether none of these days is missing from the log. The shop may have been closed on a few."""
+        if not self.full_days or first < self.full_days[0]:
+            return False
+        runs = list(self.empty_runs(first, first + (count - 1) * DAY))
+        return sum(map(len, runs)) <= count / 2 and all(
+            run[-1] < self.full_days[-1] and closures().explain(run) for run in runs
         )
 
     def is_thin(self, day: date) -> bool:
@@ -143,13 +180,14 @@ class Log:
 def training_cutoffs(context: PurchaseContext, log: Log) -> list[date]:
     """The days to train at, oldest first. Each has events before it, and a window after it that has ended."""
     settings = context.settings
-    horizon = settings.horizon_days
+    horizon, step = settings.horizon_days, settings.number("training_step_days")
+    closures = cache(lambda: closures_of(context, log.full_days[-1]))
     usable = [
         day
         for day in days(context.as_of - settings.reach_days * DAY, context.as_of - horizon * DAY)
-        if log.is_whole(day, horizon)
-        and any(day <= full < day + horizon * DAY for full in log.full_days)
-        and any(day - settings.window_days * DAY <= full < day for full in log.full_days)
+        if any(day <= full < day + horizon * DAY for full in log.full_days)
+        and any(day - settings.candidate_days * DAY <= full < day for full in log.full_days)
+        and log.is_whole(day, horizon, closures)
     ]
     # The newest validates a model trained on the others, so their windows must have ended by then.
     earlier = [day for day in usable if day + horizon * DAY <= usable[-1]]
@@ -158,4 +196,5 @@ def training_cutoffs(context: PurchaseContext, log: Log) -> list[date]:
             f"There are too few days to train on: {len(log.full_days)} with events before {context.as_of}, and at "
             f"least {2 * horizon + 1} in a row are needed. Load a longer log, or run for a later day."
         )
-    return [*earlier[1 - settings.training_days :], usable[-1]]
+    spaced = [day for day in earlier if (earlier[-1] - day).days % step == 0]
+    return [*spaced[1 - settings.number("training_days") :], usable[-1]]

@@ -1,24 +1,24 @@
 """The rows that a purchase model learns from: features as of past days, and whether a buy followed."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from datetime import date
 
+import numpy as np
+
 from scoring.base.errors import ScoringError, counted
-from scoring.base.sqltext import Relation, stable_hash
+from scoring.base.sqltext import Relation, names, stable_hash
 from scoring.engine import inputs
 from scoring.engine.inputs import Input
 from scoring.learning.arrays import Array
 from scoring.learning.trees import Rows
 from scoring.purchase.days import PurchaseContext
-from scoring.purchase.fitting import Examples
+from scoring.purchase.fitting import Examples, Stages
 from scoring.purchase.sampling import draw_examples
 
 FEWEST_BUYS = 10
 NOT_INPUTS = ("user_id", "item_id", "category_id", "furthest_behavior")
 CLEANING_RULES = ("bought with no view", "few views in one category", "few views in several categories")
-# On each training day, about this many rows with no buy are kept.
-_NEGATIVES_PER_DAY = 20_000
 ORDER = 'order by " day", user_id, item_id, category_id'
 
 
@@ -29,23 +29,20 @@ class TrainingSet:
     rows: Relation
     inputs: list[Input]
     users: Array
-    # The buys in each day's window, whether or not they were of a scored row.
-    all_buys: dict[date, int]
 
 
-def training_set(
-    context: PurchaseContext, cutoffs: Sequence[date], negatives_per_day: int = _NEGATIVES_PER_DAY
-) -> TrainingSet:
+def training_set(context: PurchaseContext, cutoffs: Sequence[date], tested: Collection[date] = ()) -> TrainingSet:
     """A sample of labelled rows for each cutoff, and the inputs chosen from their columns."""
     warehouse = context.warehouse
-    rows, all_buys = draw_examples(context, cutoffs, negatives_per_day)
+    drawn = draw_examples(context, cutoffs, tested)
+    rows = drawn.rows
     bought, passed = warehouse.count(f'{rows} where " bought"'), warehouse.count(f'{rows} where not " bought"')
     if min(bought, passed) < FEWEST_BUYS:
         what = (
             f"{counted(bought, 'buy')} of" if bought < FEWEST_BUYS else f"{counted(passed, 'row')} without a buy, among"
         )
         raise ScoringError(
-            f"There is too little to train on: {what} something seen in the {context.settings.window_days} days "
+            f"There is too little to train on: {what} something seen in the {context.settings.candidate_days} days "
             f"before, from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, "
             "raise training_days, or use a coarser grain."
         )
@@ -54,11 +51,31 @@ def training_set(
         raise ScoringError(
             f"sql/{context.settings.features} returns no column that varies, so there is nothing to learn from."
         )
-    facts = ", ".join(['" bought"', '" weight"', '" day"', '" rule"', stable_hash("user_id")])
-    table = warehouse.arrow(f"select {inputs.select_list(chosen)}, {facts} from {rows} {ORDER}")
-    y, weight, day, rule, users = (column.to_numpy() for column in table.columns[len(chosen) :])
-    is_amount = [each.type != "item" and not each.size for each in chosen]
-    examples = Examples(
-        Rows(inputs.matrix(table, len(chosen)), y, weight), day, rule, is_amount, context.settings.horizon_days
+    facts = names([" bought", " weight", " day", " rule", " buyer", " user weight"])
+    table = warehouse.arrow(
+        f"select {inputs.select_list(chosen)}, {facts}, {stable_hash('user_id')} from {rows} {ORDER}"
     )
-    return TrainingSet(examples, rows, chosen, users, all_buys)
+    y, weight, day, rule, is_buyer, user_weight, users = (column.to_numpy() for column in table.columns[len(chosen) :])
+    x, all_buys = inputs.matrix(table, len(chosen)), {day.toordinal(): count for day, count in drawn.all_buys.items()}
+    is_amount = [each.type != "item" and not each.size for each in chosen]
+    stages = Stages(is_buyer, user_weight, _about_users(x, day, users)) if context.settings.has_stages else None
+    examples = Examples(
+        Rows(x, y, weight),
+        day,
+        rule,
+        is_amount,
+        context.settings.horizon_days,
+        all_buys,
+        stages if stages and stages.user_inputs else None,
+    )
+    return TrainingSet(examples, rows, chosen, users)
+
+
+def _about_users(x: Array, day: Array, users: Array) -> list[int]:
+    """The positions of the inputs that are the same on all of a user's rows, which come one after another."""
+    pairs = np.flatnonzero((day[1:] == day[:-1]) & (users[1:] == users[:-1]))
+    return [
+        position
+        for position, column in enumerate(x.T)
+        if len(pairs) and np.array_equal(column[pairs], column[pairs + 1], equal_nan=True)
+    ]

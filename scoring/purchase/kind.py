@@ -1,21 +1,20 @@
 """The purchase job, as the engine sees it."""
 
-import re
 from collections.abc import Sequence
+from typing import Any
 
 from scoring.base.calendar import DAY, Horizon, start_of
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import Relation, is_row, literal, same_key, with_inputs
+from scoring.base.sqltext import Relation, is_row, literal
 from scoring.base.table import Table
-from scoring.engine import decisions, features
+from scoring.engine import features, lineage
 from scoring.engine.charts import Section
-from scoring.engine.findings import Freshness, Scored, SourceRows, Trained
-from scoring.engine.kind import JobKind, Row
+from scoring.engine.findings import AutomaticFeatures, Freshness, Scored, SourceRows, Trained
+from scoring.engine.kind import TABLES, JobKind, Row
 from scoring.learning.arrays import Json
-from scoring.purchase import days, log_checks, outputs
+from scoring.purchase import automatic, days, log_checks, outputs, own_tables, windows
 from scoring.purchase.days import PurchaseContext
 from scoring.purchase.settings import PurchaseSettings
-from scoring.store.loads import Load
 from scoring.store.models import Model
 from scoring.store.runs import Run
 from scoring.workspace.bundled import bundled_sql
@@ -25,12 +24,17 @@ class Purchase(JobKind[PurchaseSettings]):
     name = "purchase"
     settings_type = PurchaseSettings
     source = "events"
-    scores, summaries, views = outputs.SCORES, (outputs.FUNNEL,), outputs.VIEWS
+    scores, summaries, views = (
+        outputs.SCORES,
+        (outputs.FUNNEL, outputs.RECOMMENDATIONS, outputs.SEGMENTS),
+        outputs.VIEWS,
+    )
     feature_columns = (*scores.key, "furthest_behavior")
     method_versions = {"paper": 2}
     separable_sql = bundled_sql("features/purchase.sql")
     partition_rows = 500_000
     can_sweep = True
+    rules_version = 2
 
     def label_horizon(self, settings: PurchaseSettings) -> Horizon:
         return Horizon(days=settings.horizon_days)
@@ -39,9 +43,11 @@ class Purchase(JobKind[PurchaseSettings]):
         settings = context.settings
         return {
             "as_of_at": start_of(context.as_of, context.zone),
-            "window_start_at": start_of(context.as_of - settings.window_days * DAY, context.zone),
-            "window_days": settings.window_days,
+            "window_start_at": start_of(context.as_of - settings.candidate_days * DAY, context.zone),
+            "window_days": settings.candidate_days,
             "lookback_days": settings.seen_days,
+            "horizon_days": settings.horizon_days,
+            "max_candidates": settings.number("max_candidates"),
             "grain": settings.grain,
             "sequence_length": settings.sequence_length,
         }
@@ -49,11 +55,17 @@ class Purchase(JobKind[PurchaseSettings]):
     def feature_source(self, context: PurchaseContext) -> str:
         return days.seen_events(context, context.as_of)
 
-    def inputs(self, context: PurchaseContext) -> list[Load]:
-        settings = context.settings
-        return context.loads.touching(
-            "events", context.as_of - (settings.reach_days + settings.seen_days) * DAY, context.as_of - DAY
-        )
+    def chosen_settings(self, context: PurchaseContext) -> dict[str, Any]:
+        return windows.choose(context)
+
+    def candidate_sources(self, context: PurchaseContext) -> list[str]:
+        return list(own_tables.candidates(context))
+
+    def further_sources(self, context: PurchaseContext) -> tuple[str, ...]:
+        return tuple(lineage.sources_read(context, filter(None, [context.settings.unavailable_items])))
+
+    def automatic_features(self, context: PurchaseContext) -> AutomaticFeatures:
+        return automatic.write(context)
 
     def freshness(self, context: PurchaseContext) -> Freshness:
         found = log_checks.freshness(context)
@@ -67,7 +79,8 @@ class Purchase(JobKind[PurchaseSettings]):
 
     def training_data(self, context: PurchaseContext) -> dict[str, str]:
         # Events are added or withdrawn, and never corrected in place.
-        return {"through": str(context.as_of)} | super().training_data(context)
+        tables = own_tables.fingerprint(context) if features.is_default(context) else ""
+        return {"through": str(context.as_of)} | super().training_data(context) | ({TABLES: tables} if tables else {})
 
     def train(self, context: PurchaseContext, live: Model | None) -> Trained:
         from scoring.purchase import training
@@ -75,68 +88,31 @@ class Purchase(JobKind[PurchaseSettings]):
         return training.train(context, live)
 
     def score(self, context: PurchaseContext, artifact: Json) -> Scored:
-        from scoring.engine import batches, classifiers, input_checks
-        from scoring.purchase.model import PurchaseModel
+        from scoring.purchase import scores
 
-        carried = [f"{column}::varchar as {column}" for column in self.feature_columns]
-        predicted = batches.score(context, batches.Plan(PurchaseModel, artifact, carried))
-        label = decisions.label_sql(context.warehouse, predicted.rows, context.settings, self.scores.key, artifact)
-        end = context.as_of + context.settings.horizon_days * DAY
-        query = (
-            f"select *, {label} as label, {literal(context.as_of)} as window_start, {literal(end)} as window_end "
-            f"from {predicted.rows}"
-        )
-        # What the shipped SQL derives from behaviour swings with sales and weekdays, and is checked on the log itself.
-        derived = set(re.findall(r"\w+", str(self.separable_sql).rpartition("\nselect\n")[2]))
-        checks, metrics = input_checks.check_inputs(
-            context, artifact, predicted.sample, lambda each: "free" if each.column in derived else "steady"
-        )
-        checks.append(classifiers.chance_check(artifact))
-        return Scored(query, checks, metrics, summaries=lambda scores: {outputs.FUNNEL.name: _funnel(context)})
+        return scores.score(context, artifact)
 
     def source_rows(self, context: PurchaseContext) -> SourceRows:
         return SourceRows(self.feature_source(context), context.settings.row_key, "event_at")
 
     def realised(self, context: PurchaseContext, runs: Sequence[Run]) -> dict[int, dict[str, float]]:
-        from scoring.engine import classifiers
+        from scoring.purchase import realised
 
-        if not runs:
-            return {}
-        log = days.Log.read(context, min(run.as_of for run in runs) - context.settings.reach_days * DAY)
-        measured: dict[int, dict[str, float]] = {}
-        for run in runs:
-            then = context.of(context.job.with_settings(**run.settings))
-            horizon, key = then.settings.horizon_days, then.settings.row_key
-            if run.as_of + horizon * DAY > context.as_of:
-                continue
-            if not log.is_whole(run.as_of, horizon):
-                # Its days may still be loaded; in the end it is closed with no figures.
-                if (context.as_of - run.as_of).days > context.settings.reach_days:
-                    measured[run.run_id] = {}
-                continue
-            buys = context.warehouse.temp_table(
-                "buys", f"select *, true as y from ({days.buys(then, run.as_of, horizon, key)})"
-            )
-            rows = f"""select probability, label, coalesce(y, false) as y
-                from (from results.purchase_scores where run_id = {run.run_id}) as old left join {buys} as buys
-                    on {same_key(key, "old", "buys")}"""
-            figures = classifiers.realised(context.warehouse, rows)
-            if figures and (all_buys := context.warehouse.count(buys)):
-                figures["realised_share_of_buys_covered"] = figures["realised_positive_count"] / all_buys
-            measured[run.run_id] = figures
-        return measured
+        return realised.measure(context, runs)
 
     def explain(self, context: PurchaseContext, artifact: Json, row: Row) -> list[Table]:
         from scoring.engine import classifiers
         from scoring.purchase.model import PurchaseModel
 
-        own = f"from ({self.feature_source(context)}) where user_id = {literal(row['user_id'])}"
-        defined = features.define(context, own if features.is_separable(context) else None)
-        model, rows = (
-            PurchaseModel.from_json(artifact["model"]),
-            f"(from {defined} where {is_row(row, self.scores.key)})",
-        )
+        own = features.of_people(context, f"(select {literal(row['user_id'])})")
+        model, rows = PurchaseModel.from_json(artifact["model"]), f"(from {own} where {is_row(row, self.scores.key)})"
         explained = classifiers.contributions(context, model, artifact, rows)
+        if not explained.keys and row["furthest_behavior"] is None:
+            return [
+                Table(
+                    [], [], "Inputs", "The user has no event in the look-back, and gets the rate of those as long idle."
+                )
+            ]
         return [classifiers.explanation(explained, artifact)]
 
     def source_loads(self, context: PurchaseContext, row: Row) -> list[int]:
@@ -159,8 +135,3 @@ class Purchase(JobKind[PurchaseSettings]):
         from scoring.purchase import charts
 
         return charts.section(context, artifact, scores)
-
-
-def _funnel(context: PurchaseContext) -> str:
-    context.warehouse.set_variables(context.variables())
-    return with_inputs(bundled_sql("purchase/funnel.sql"), events=f"({context.known('events')})")

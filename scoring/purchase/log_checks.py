@@ -3,20 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 from scoring.base.calendar import DAY, days, ranges
 from scoring.base.errors import ScoringError, listed
 from scoring.engine.findings import Check, Freshness
-from scoring.purchase.days import Log, PurchaseContext, events_between, plausible_floor
+from scoring.purchase.days import Log, PurchaseContext, closures_of, events_between, plausible_floor
 from scoring.store import runs
 from scoring.store.runs import Metric
 
 if TYPE_CHECKING:
     from scoring.engine.closures import Closures
 
-_YEAR_AND_MORE = 400 * DAY
 _LONGEST_SILENCE = 60 * DAY
 # A behaviour has vanished when it has under a tenth of at least this many events, going by its lowest earlier share.
 _FEWEST_EXPECTED = 15
@@ -29,12 +27,13 @@ def freshness(context: PurchaseContext) -> Freshness:
         log = Log.read(context, date(1800, 1, 1))
     if not log.full_days:
         raise ScoringError(
-            f"There are no events before {context.as_of}. Load some with `scoring load events`, or run for a later day."
+            f"There are no events before {context.as_of}. Load some with `scoring load events` or `load orders`, or "
+            f"run for a later day."
         )
     # A healthy night never needs the year of visitors, nor the calendars.
-    closures = cache(partial(_closures, context, log.full_days[-1]))
+    closures = cache(partial(closures_of, context, log.full_days[-1]))
     recent = check_recent(log, context.as_of, context.settings.max_age_days, closures)
-    faults = find_faults(log, context.as_of - context.settings.window_days * DAY, closures)
+    faults = find_faults(log, context.as_of - context.settings.recent_days * DAY, closures)
     # A fault stays in the window for some nights, and is accepted once.
     accepted = runs.previous_metrics(context.warehouse, context.job.name, context.as_of, "log_fault")
     new = {check: [text for key, text in own.items() if key not in accepted] for check, own in faults.items()}
@@ -79,14 +78,6 @@ def _has_real_days(log: Log) -> bool:
     return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
 
 
-def _closures(context: PurchaseContext, newest: date) -> "Closures":
-    from scoring.engine.closures import Closures
-
-    events = events_between(context, newest - _YEAR_AND_MORE, newest + DAY)
-    visitors = context.warehouse.rows(f"select event_at::date, approx_count_distinct(user_id) from {events} group by 1")
-    return Closures(dict(visitors), context.zone)
-
-
 def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[], "Closures"]) -> list[Check]:
     """The checks `freshness` and `last_day_whole`."""
     newest = log.full_days[-1]
@@ -109,7 +100,11 @@ def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[]
 
 def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]) -> dict[str, dict[str, str]]:
     """For the checks `days_whole` and `behaviors_present`, each fault in the window in words, by a lasting key."""
-    holes = [empty for empty in _empty_runs(log) if empty[-1] >= window_start and not closures().explain(empty)]
+    holes = [
+        empty
+        for empty in log.empty_runs(log.full_days[0], log.full_days[-1])
+        if empty[-1] >= window_start and not closures().explain(empty)
+    ]
     vanished = {
         f"{behavior} {gone[0]}": (
             f"The behaviour {behavior} has vanished, or fallen far too low, on {listed(ranges(gone))}."
@@ -122,13 +117,6 @@ def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]
         str(day): f"only {log.count(day):,} events on {day}" for day in thin if not closures().may_close_early(day)
     }
     return {"days_whole": days_lost, "behaviors_present": vanished}
-
-
-def _empty_runs(log: Log) -> Iterator[list[date]]:
-    """Each run of empty days between two that have events, less the weekdays that are usually empty."""
-    for is_full, run in groupby(days(log.full_days[0], log.full_days[-1]), set(log.full_days).__contains__):
-        if not is_full and (empty := [day for day in run if not log.is_usually_empty(day)]):
-            yield empty
 
 
 def _vanished_behaviors(log: Log) -> Iterator[tuple[str, Sequence[date]]]:

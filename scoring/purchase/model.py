@@ -65,14 +65,15 @@ class LogLinear:
 
 
 @dataclass(frozen=True)
-class PurchaseModel:
+class Stage:
+    """The chance of one thing: that a row is bought, or that a user buys at all."""
+
     trees: Trees
     # None for the paper's method, whose trees also take a blank for 0.
     linear: LogLinear | None
     # The log-odds that undo the sampling of rows with no buy.
     correction: float = 0
     blend: Sequence[float] = (1, 0, 0)
-    threshold: float = 0.5
 
     def _for_trees(self, x: Array) -> Array:
         return x if self.linear else np.nan_to_num(x)
@@ -94,6 +95,43 @@ class PurchaseModel:
         return vars(self) | {"trees": self.trees.saved, "linear": self.linear and vars(self.linear)}
 
     @classmethod
-    def from_json(cls, saved: Json) -> "PurchaseModel":
+    def from_json(cls, saved: Json) -> "Stage":
         linear = saved["linear"] and LogLinear(**saved["linear"])
-        return cls(Trees(saved["trees"]), linear, saved["correction"], saved["blend"], saved["threshold"])
+        return cls(Trees(saved["trees"]), linear, saved["correction"], saved["blend"])
+
+
+@dataclass(frozen=True)
+class PurchaseModel:
+    """The chance that a row is bought. With a stage for `users`, that of `rows` is given that the user buys at all."""
+
+    rows: Stage
+    threshold: float = 0.5
+    users: Stage | None = None
+    # The positions of the inputs that the users' stage takes.
+    user_inputs: Sequence[int] = ()
+
+    def probabilities(self, x: Array) -> list[Array]:
+        """The chance of each row, and that of its user buying at all, which is NaN without that stage."""
+        if not self.users:
+            return [self.rows.probability(x), np.full(len(x), np.nan)]
+        of_user = self.users.probability(x[:, self.user_inputs])
+        return [of_user * self.rows.probability(x), of_user]
+
+    def probability(self, x: Array) -> Array:
+        return self.probabilities(x)[0]
+
+    def contributions(self, x: Array) -> Array:
+        """What each input adds to the log-odds of each row, over both stages."""
+        total = self.rows.contributions(x)
+        if self.users:
+            total[:, self.user_inputs] += self.users.contributions(x[:, self.user_inputs])
+        return total
+
+    def to_json(self) -> Json:
+        users = {"users": self.users.to_json(), "user_inputs": self.user_inputs} if self.users else {}
+        return self.rows.to_json() | {"threshold": self.threshold} | users
+
+    @classmethod
+    def from_json(cls, saved: Json) -> "PurchaseModel":
+        users = Stage.from_json(saved["users"]) if "users" in saved else None
+        return cls(Stage.from_json(saved), saved["threshold"], users, saved.get("user_inputs", ()))

@@ -5,14 +5,17 @@ from scoring.workspace.bundled import bundled_sql
 
 SCORES = ScoreTable(
     "purchase_scores",
-    "Each purchase job's latest scores: one row per user and item seen lately, or per the job's grain.",
+    "Each purchase job's latest scores: one row per user and item in the job's window, or per its grain.",
     {
         "user_id": Column("varchar"),
         "item_id": Column("varchar", is_unique=True),
         "category_id": Column("varchar"),
         "probability": Column("double", is_unique=True),
         "label": Column("boolean"),
-        "furthest_behavior": Column("varchar", "The furthest step lately taken: pv, fav, cart or buy."),
+        "furthest_behavior": Column(
+            "varchar",
+            "The furthest step taken: pv, fav, cart or buy. Null for a user idle for longer than the look-back.",
+        ),
         "window_start": Column("date", "The first day on which a buy counts: the as-of day."),
         "window_end": Column("date", "The day at whose start the window closes."),
     },
@@ -32,15 +35,35 @@ FUNNEL = Output(
     key=("day",),
     gathered_by=bundled_sql("results/purchase_funnel.sql"),
 )
+RECOMMENDATIONS = Output(
+    "purchase_recommendations",
+    "Ten items, or categories at that grain, for every known user: their likeliest, filled up with what is selling "
+    "now.",
+    {
+        "user_id": Column("varchar"),
+        "rank": Column("bigint", "1 for the user's likeliest."),
+        "item_id": Column("varchar"),
+        "category_id": Column("varchar"),
+        "probability": Column("double", "The chance of a buy, as in purchase_scores. Null for a best seller."),
+        "label": Column("boolean"),
+        "source": Column("varchar", "Why it is there: 'bought before', 'browsed' or 'best seller'."),
+    },
+    key=("user_id", "item_id", "category_id"),
+)
+SEGMENTS = Output(
+    "user_segments",
+    "One row per purchase job and known user, with their group.",
+    {
+        "user_id": Column("varchar"),
+        "recency": Column("bigint", "Days since the user's last buy. Null if they have none."),
+        "frequency": Column("bigint", "On how many days they have bought."),
+        "value": Column("double", "The amount of all their buys. Null where the log has no amounts."),
+        "likelihood": Column("double", "The chance of any buy within the job's horizon."),
+        "segment": Column("varchar", "loyal, regular, slipping, new, bought once, lapsed, browsing or guests."),
+    },
+    key=("user_id",),
+)
 VIEWS = (
-    View(
-        "purchase_recommendations",
-        "Each user's ten likeliest buys in the latest scores.",
-        bundled_sql("results/purchase_recommendations.sql"),
-        {
-            "rank": "1 for the user's likeliest.",
-        },
-    ),
     View(
         "purchase_segments",
         "The users in the latest scores, grouped by behaviour and likelihood to buy.",

@@ -8,8 +8,9 @@ from scoring.base.calendar import ranges
 from scoring.base.errors import ScoringError, listed
 from scoring.engine import classifiers, inputs
 from scoring.engine.findings import Trained
+from scoring.learning.arrays import Json
 from scoring.learning.figures import why_worse
-from scoring.purchase import days, fitting
+from scoring.purchase import days, fitting, users
 from scoring.purchase.days import PurchaseContext
 from scoring.purchase.examples import CLEANING_RULES, ORDER, TrainingSet, training_set
 from scoring.purchase.model import PurchaseModel
@@ -33,17 +34,19 @@ def train(context: PurchaseContext, live: Model | None) -> Trained:
         ) from None
     model = fitted.model
 
-    usual = rows.x[(examples.day == examples.day.max()) & ~rows.y]
-    artifact = classifiers.artifact(
+    # Buyers' rows are drawn more often than a night has them, so the reference is drawn again by weight.
+    weight = rows.weight * ((examples.day == examples.day.max()) & ~rows.y)
+    usual = rows.x[np.random.default_rng(0).random(len(rows)) * weight.max() < weight]
+    artifact: Json = classifiers.artifact(
         model.to_json(),
         data.inputs,
         usual=np.column_stack([usual, model.probability(usual)]),
         contributions=model.contributions(rows.x[:: len(rows) // _IMPORTANCE_ROWS + 1]),
         validation=fitted.validation,
-    )
+    ) | {"idle_rates": users.idle_rates(context, cutoffs[-1])}
     validation_days = [date.fromordinal(day) for day in np.unique(examples.day[fitted.validated])]
-    covered = rows.weight @ (rows.y & fitted.validated) / sum(data.all_buys[day] for day in validation_days)
-    validation = classifiers.validation(fitted.validation, model.threshold) | {"share_of_buys_covered": float(covered)}
+    covered = fitted.validation.coverage
+    validation = classifiers.validation(fitted.validation, model.threshold) | {"share_of_buys_covered": covered}
     notes = [
         f"Learnt from {listed(ranges(cutoffs))}: {len(rows):,} sampled rows with {rows.y.sum():,} buys. "
         f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys."

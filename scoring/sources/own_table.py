@@ -36,9 +36,18 @@ class OwnTable(Source):
         self._declaring = loads.active(table_name) or loads.of(table_name)
         self._layout = TableLayout(**self._declaring[-1].mapping["layout"]) if self._declaring else TableLayout()
         self.key, self.time_column = (self._layout.identity,), self._layout.time
-        self.is_about_customers = self._layout.has("customer")
         self.has_versions = self._layout.is_history or any(load.mapping.get("has_history") for load in self._declaring)
-        self.is_log = self.is_about_customers and bool(self.time_column)
+        self._listed_by = self._declaring[-1].mapping.get("listed_by") if self._declaring else None
+        self.is_log = bool(self.named_person and self.time_column)
+
+    @property
+    def named_person(self) -> str | None:
+        return CUSTOMER if self._layout.has("customer") else None
+
+    @property
+    def listed_by(self) -> str | None:
+        """`customer_id` or `item_id`, if the table has one row for each."""
+        return self._layout.key if self._layout.key in self._layout.id_columns else self._listed_by
 
     def id_spaces(self, loads: Loads) -> tuple[str, ...]:
         """Customers, and also users where there are no customers or its ids are named as the event log's are."""
@@ -59,6 +68,13 @@ class OwnTable(Source):
         found = own_table_roles.settle(staged, self._layout if earlier else None, self._about_people)
         layout, roles = found.layout, staged.roles
         staged.learnt["layout"] = asdict(layout)
+        if len(layout.id_columns) == 1 and layout.key not in layout.id_columns:
+            is_list = (
+                self._listed_by
+                if earlier
+                else own_table_roles.is_unique(staged, roles.get("customer") or roles["item"])
+            )
+            staged.facts["listed_by"] = layout.id_columns[0] if is_list else None
         columns = {
             "customer_id": staged.identifier("customer"),
             "item_id": staged.identifier("item"),

@@ -97,7 +97,7 @@ def settle(staged: StagedLoad, earlier: TableLayout | None, about_people: Sequen
     if (
         not time_sql
         and "key" not in roles
-        and (unique := [role for role in subjects if _is_unique(staged, roles[role])])
+        and (unique := [role for role in subjects if is_unique(staged, roles[role])])
     ):
         # A list of products is about its items, even if today each has another seller.
         roles["key"] = roles[unique[-1]]
@@ -137,10 +137,10 @@ def _fit(staged: StagedLoad, layout: TableLayout) -> None:
 def is_list(staged: StagedLoad) -> bool:
     """Whether the file has one row for each customer, or else for each item."""
     subject = staged.roles.get("customer") or staged.roles.get("item")
-    return bool(subject) and staged.roles.get("key", subject) in (subject, "") and _is_unique(staged, str(subject))
+    return bool(subject) and staged.roles.get("key", subject) in (subject, "") and is_unique(staged, str(subject))
 
 
-def _is_unique(staged: StagedLoad, column: str) -> bool:
+def is_unique(staged: StagedLoad, column: str) -> bool:
     """Whether the column tells the rows apart, but for the few repeats and blanks that any export has."""
     cell = staged.sheet.cell(column)
     return bool(staged.warehouse.value(f"select count(distinct {cell}) > 0.995 * count(*) from {staged.sheet.cells}"))
@@ -182,7 +182,7 @@ def _key_column(staged: StagedLoad) -> str | None:
     nouns |= {staged.kind.removesuffix(noun) + each for each in nouns}
     names = " ".join([*(f"{each}_{word}" for each in sorted(nouns) for word in _ID_WORDS), *OWN_ID, "uuid"])
     return next(
-        (column for column in headers.usual_matches(names, staged.sheet.header) if _is_unique(staged, column)), None
+        (column for column in headers.usual_matches(names, staged.sheet.header) if is_unique(staged, column)), None
     )
 
 
@@ -194,7 +194,7 @@ def _time_column(staged: StagedLoad) -> str | None:
     total = staged.warehouse.count(sheet.cells)
     complete = [column for column in dates if staged.values.profile(column).filled >= 0.99 * total]
     customer = staged.roles.get("customer")
-    is_log = bool(customer) and not _is_unique(staged, str(customer))
+    is_log = bool(customer) and not is_unique(staged, str(customer))
     likely = [column for column in complete if not headers.has_word(column, _BIRTH_DATE, PLANNED_DATE, _SET_LATER)]
     if len(dates) == 1 and is_log and not headers.has_word(dates[0], _BIRTH_DATE, PLANNED_DATE):
         # The one date in a log, such as `paid_on` in payments, is its time whatever it is called.

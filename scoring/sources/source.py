@@ -79,6 +79,11 @@ class Source(ABC):
         """The tables that hold its rows, the main one first."""
         return (f"raw.{self.stored_with}",)
 
+    @property
+    def named_person(self) -> str | None:
+        """The column of `known.<name>` that names a person, if its rows are about people."""
+        return self.person_column
+
     def id_spaces(self, loads: Loads) -> tuple[str, ...]:
         """Whose erasure reaches its rows: that of customers, of users, or both."""
         return (self.person_column,) if self.person_column else ()

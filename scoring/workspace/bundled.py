@@ -1,5 +1,6 @@
 """The job definitions, SQL and migrations that ship with the package."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -12,3 +13,8 @@ SETTINGS_TEMPLATE = Path(__file__).with_name("scoring.toml")
 @cache
 def bundled_sql(relative_path: str) -> str:
     return (ROOT / "sql" / relative_path).read_text(encoding="utf-8")
+
+
+def without_heading(sql: str) -> str:
+    """A query without the comment that opens its file, to stand inside another."""
+    return re.sub(r"\A(--.*\n)+", "", sql)

@@ -1,3 +1,6 @@
+-- While this file is unedited, a job with a look-back of over two weeks adds features of each user's whole history,
+-- and any job those of your tables of products and users. `scoring features` prints that query.
+--
 -- One row per user and item (or category, or user alone, by the job's grain) with an event in the last window_days.
 -- Every column but the three ids and furthest_behavior is offered to the model.
 --
@@ -6,7 +9,7 @@
 -- shared files. The variables:
 --   as_of, as_of_at   the day being scored, and the moment that it starts
 --   window_start_at   the moment that the last window_days start
---   window_days, lookback_days, grain, sequence_length
+--   window_days, lookback_days, horizon_days, grain, sequence_length, max_candidates
 with events as (
     select
         user_id,
@@ -144,4 +147,4 @@ join user_categories
 left join shared.items on items.item_id = pairs.pair_item_id
 left join shared.categories on categories.category_id = pairs.category_id
 -- The first test is settled before the query runs. It spares a filter that would make DuckDB misjudge the joins.
-where getvariable('lookback_days') = getvariable('window_days') or pairs.is_candidate
+where getvariable('lookback_days') = getvariable('window_days') or getvariable('grain') = 'user' or pairs.is_candidate

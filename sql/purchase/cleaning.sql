@@ -21,7 +21,8 @@ select
     pair_item_id as item_id,
     pair_category_id as category_id,
     case
-        when is_bought_unseen then 1
+        -- In a log of orders alone, nothing was seen first.
+        when is_bought_unseen and getvariable('has_clicks') then 1
         when only_views and event_count < getvariable('fewest_events') and category_count <= 1 then 2
         when only_views and event_count < getvariable('fewest_events') then 3
     end as rule

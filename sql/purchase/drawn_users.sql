@@ -1,4 +1,4 @@
--- One row per cutoff and user drawn for training. Buyers give the buys, and a draw of all users the other rows.
+-- One row per cutoff and user drawn for training. Those who went on to buy and the others are drawn apart.
 -- A weight is all events over those drawn, which is steadier than the chance of the draw when a few users are very busy.
 with users as (
     select seen_users.*, buyers.user_id is not null as is_buyer
@@ -7,25 +7,10 @@ with users as (
 ),
 
 totals as (
-    select cutoff, sum(event_count) as all_events, sum(event_count) filter (is_buyer) as buyers_events
-    from users
-    group by cutoff
-),
-
-draws as (
-    select
-        *,
-        draw < getvariable('events_per_day') / all_events as is_drawn,
-        is_buyer and draw < getvariable('events_per_day') / buyers_events as is_drawn_as_buyer
-    from users
-    join totals using (cutoff)
+    select cutoff, is_buyer, sum(event_count) as all_events from users group by all
 )
 
-select
-    cutoff,
-    user_id,
-    case when is_drawn then all_events / sum(event_count) filter (is_drawn) over day end as user_weight,
-    case when is_drawn_as_buyer then buyers_events / sum(event_count) filter (is_drawn_as_buyer) over day end as buyer_weight
-from draws
-where is_drawn or is_drawn_as_buyer
-window day as (partition by cutoff)
+select cutoff, user_id, is_buyer, all_events / sum(event_count) over (partition by cutoff, is_buyer) as weight
+from users
+join totals using (cutoff, is_buyer)
+where draw < getvariable('events_per_day') / all_events

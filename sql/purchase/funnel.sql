@@ -1,8 +1,8 @@
--- One row per day in the window. Quarter-hours come first, since a zone's days are dear to find for each event.
+-- One row per recent day. Quarter-hours come first, since a zone's days are dear to find for each event.
 with days as (
     select quarter, to_timestamp(quarter * 900)::date as day
     from range(
-        epoch_ms(getvariable('window_start_at')) // 900000, epoch_ms(getvariable('as_of_at')) // 900000 + 1
+        epoch_ms(getvariable('recent_start_at')) // 900000, epoch_ms(getvariable('as_of_at')) // 900000 + 1
     ) as quarters(quarter)
 )
 
@@ -15,5 +15,5 @@ select
     count(*) filter (behavior = 'buy') as buy_count
 from events
 join days on quarter = epoch_us(event_at) // 900000000
-where event_at >= getvariable('window_start_at')
+where event_at >= getvariable('recent_start_at')
 group by day

@@ -9,6 +9,7 @@ with users as (
             when bool_or(furthest_behavior = 'buy') then 'bought'
             when bool_or(furthest_behavior = 'cart') then 'carted'
             when bool_or(furthest_behavior = 'fav') then 'favourited'
+            when count(furthest_behavior) = 0 then 'idle'
             else 'only viewed'
         end as behavior,
         bool_or(label) as has_label,

@@ -11,7 +11,7 @@ def candidates(context: ChurnContext) -> list[str]:
     found = [
         source.name
         for source in context.sources.values()
-        if source.is_log or (isinstance(source, OwnTable) and source.is_about_customers) or source.name == "customers"
+        if source.is_log or (isinstance(source, OwnTable) and source.named_person) or source.name == "customers"
         if source.loads_at(context) and not headers.find(source.name, context.settings.exclude)
     ]
     # Orders are among the events, so one of the two says all unless there are clicks and order lines.

@@ -1,6 +1,5 @@
 """The whole feature query of a churn job: its cohort, and then each related table."""
 
-import re
 from datetime import date
 
 from scoring.base.calendar import DAY
@@ -16,7 +15,7 @@ from scoring.ingest import headers
 from scoring.sources.builtin.subscriptions import SOURCE as SUBSCRIPTIONS
 from scoring.sources.subscription_prices import monthly_price
 from scoring.store.loads import own_columns
-from scoring.workspace.bundled import bundled_sql
+from scoring.workspace.bundled import bundled_sql, without_heading
 
 _HEADING = """\
 -- One row per customer to be scored. Every column but customer_id and snapshot_date is offered to the model, which
@@ -48,7 +47,7 @@ def write(context: ChurnContext) -> AutomaticFeatures:
     if is_snapshots and not tables:
         return AutomaticFeatures(notes=survey.notes)
     if is_snapshots:
-        query.of_the_day.queries["cohort"] = re.sub(r"\A(--.*\n)+", "", bundled_sql("features/churn.sql"))
+        query.of_the_day.queries["cohort"] = without_heading(bundled_sql("features/churn.sql"))
         query.taken += [
             each for column in own_columns(context.loads.active("customers")) for each in (column, f"{column}_change")
         ]

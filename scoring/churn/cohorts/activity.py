@@ -6,11 +6,12 @@ from functools import cached_property
 
 from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import Relation, literal, name
+from scoring.base.sqltext import Relation, is_in, literal, name
 from scoring.churn.cohorts.history import History
 from scoring.churn.settings import ChurnContext
 from scoring.engine import feeds
 from scoring.engine.findings import Freshness, SourceRows
+from scoring.engine.guests import guest_ids
 from scoring.sources.order_columns import ROLES as ORDER_ROLES
 
 
@@ -52,12 +53,17 @@ class Active(History):
         found = feeds.gaps(self.context, self._counts)
         return [(before, after) for before, after in found if (after - before).days > self.settings.horizon_days / 10]
 
+    @cached_property
+    def _guests(self) -> list[str]:
+        since = literal(self.context.as_of - 365 * DAY)
+        return guest_ids(
+            self.warehouse, f"(from {self.all_rows} where {self._time} >= {since})", self._person, self._time
+        )
+
     def spells(self, rows: Relation) -> Relation:
         # Times are compared with the days as they are, since turning each into a local day is slow.
-        return (
-            f"(select {self._person} as customer_id, {self._time} as first_day from {rows} where {self._person} "
-            f"is not null)"
-        )
+        is_someone = f"{self._person} is not null and not {is_in(self._person, self._guests)}"
+        return f"(select {self._person} as customer_id, {self._time} as first_day from {rows} where {is_someone})"
 
     def conditions(self) -> tuple[str, str]:
         return "first_day >= since and first_day < day", "bool_or(first_day >= day and first_day < until)"
