@@ -57,6 +57,7 @@ def training_set(context: PurchaseContext, cutoffs: Sequence[date], tested: Coll
     )
     y, weight, day, rule, is_buyer, user_weight, users = (column.to_numpy() for column in table.columns[len(chosen) :])
     x, all_buys = inputs.matrix(table, len(chosen)), {day.toordinal(): count for day, count in drawn.all_buys.items()}
+    del table
     is_amount = [each.type != "item" and not each.size for each in chosen]
     stages = Stages(is_buyer, user_weight, _about_users(x, day, users)) if context.settings.has_stages else None
     examples = Examples(

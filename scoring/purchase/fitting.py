@@ -149,12 +149,15 @@ def validation_days(examples: Examples) -> list[int]:
     """
     chosen: list[int] = []
     buys = 0
+    # One buyer's buys come together, so where buyers are known it is they that count.
+    stages = examples.stages
+    counted = stages.is_buyer & (stages.user_weight > 0) if stages else examples.rows.y
     for day in np.unique(examples.day)[::-1].tolist():
         if buys >= _ENOUGH_TO_VALIDATE or (len(chosen) >= 3 and buys) or not examples.can_be_fitted_by(day):
             break
         chosen.append(day)
-        buys += int(examples.rows.y[examples.day == day].sum())
-    if not buys or examples.rows.y[np.isin(examples.day, chosen)].all():
+        buys += int(counted[examples.day == day].sum())
+    if not 0 < (later := examples.rows.y[np.isin(examples.day, chosen)]).sum() < len(later):
         raise TooFewBuys
     return chosen
 

@@ -8,8 +8,8 @@ from scoring.purchase import days
 from scoring.purchase.days import PurchaseContext
 from scoring.workspace.bundled import bundled_sql
 
-# So many users' worth of the overall rate steady that of a band with few.
-_PRIOR_USERS = 50
+# So many users' worth of the band before steady a band's rate.
+_PRIOR_USERS = 10
 _BANDS = 14
 
 
@@ -33,7 +33,6 @@ def idle_rates(context: PurchaseContext, cutoff: date) -> list[float]:
             from (select user_id, max(event_at) as last_event_at from ({then.known("events")}) group by 1) group by
                 1""")
     }
-    # A band with few users leans on the one before, and none is likelier than that.
     rate, rates = (
         (sum(bought for bought, _ in counts.values()) + 0.5) / (sum(total for _, total in counts.values()) + 1),
         [],

@@ -58,7 +58,8 @@ def _from_returns(context: PurchaseContext, event_count: int, history: int) -> t
     events = days.events_between(context, context.as_of - _LENGTHS[-1] * DAY, context.as_of)
     users = context.warehouse.temp_table(
         "sampled users",
-        f"from (select distinct user_id from {events}) where {stable_share('user_id', 'windows')} < "
+        f"with users as materialized (select distinct user_id from {events}) from users where "
+        f"{stable_share('user_id', 'windows')} < "
         f"{_SAMPLE_EVENTS / event_count}",
     )
     sample = f"(from {events} where user_id in (from {users}))"

@@ -51,6 +51,12 @@ def test_decimal_ids_bytes_and_spark_times(ws):
     ]
 
 
+def test_a_local_time_that_pandas_wrote_as_int96_stays_local(ws):
+    frame = pd.DataFrame({"user_id": ["u"], "time": [datetime(2025, 1, 1, 2)]})
+    ws.load("orders", parquet(pa.Table.from_pandas(frame), use_deprecated_int96_timestamps=True))
+    assert ws.value("select event_at::varchar from raw.events") == "2025-01-01 02:00:00+08"
+
+
 @pytest.mark.parametrize("is_zipped", [True, False])
 def test_what_spark_and_windows_pack(ws, tmp_path, is_zipped):
     rows = pa.table({"customer_id": ["a"], "seats": [1]})

@@ -31,7 +31,7 @@ def test_each_method_and_grain(ws, events, method, grain):
     ws.load("events", events)
     ws.run("purchase")
     scores, key = ws.frame("from purchase_scores"), KEYS[grain]
-    assert sorted(keys(scores, key)) == sorted(set(keys(between(events, -4, 0), key)))
+    assert sorted(keys(scores, key)) == sorted(set(keys(between(events, -99 if grain == "user" else -4, 0), key)))
     bought = set(keys(between(events, 0, 2).query("behavior == 'buy'"), key))
     truth = np.array([each in bought for each in keys(scores, key)])
     assert roc_auc_score(truth, scores.probability) > (0.85 if grain == "item" else 0.6)
@@ -121,7 +121,7 @@ def test_label_rules_and_views(scored, events):
     scored.set("purchase", label_rule="top_per_user", top_n=2)
     scored.run("purchase", restate=True)
     ranked = scored.frame("from purchase_recommendations order by user_id, rank")
-    assert (ranked.label == (ranked["rank"] <= 2)).all()
+    assert (ranked.label == ((ranked["rank"] <= 2) & (ranked.source != "best seller"))).all()
     assert (ranked.groupby("user_id").probability.diff().dropna() <= 0).all()
     assert scored.value("select sum(user_count) from purchase_segments") == between(events, -7, 0).user_id.nunique()
     counts = between(events, -1, 0).behavior.value_counts()
@@ -193,14 +193,13 @@ def test_too_little_says_how_much_is_needed(ws, events):
 def test_evaluate_with_the_sweep(ws, events):
     ws.set("purchase", training_days=2, window_days=2, lookback_days=2)
     ws.load("events", events)
-    methods, confusion, cleaning, sweep = scoring.evaluate(ws.workspace, "purchase", sweep=True)
+    methods, confusion, _, cleaning, sweep = scoring.evaluate(ws.workspace, "purchase", sweep=True)
     areas = {row["method"]: float(row["roc_auc"].split()[0]) for row in methods.records()}
-    assert len(areas) == 5
+    assert len(areas) == 7
     assert areas["default"] > areas["recency"] > 0.5
     assert len({sum(row[1:5]) for row in confusion.rows}) == 1
-    assert all(
-        row["f1_all_buys"] <= float(other["f1"].split()[0]) + 1e-3
-        for row, other in zip(confusion.records(), methods.records(), strict=True)
-    )
+    for counts, found in zip(confusion.records(), methods.records(), strict=True):
+        hits, wrong = counts["true_positives"], counts["false_positives"] + counts["false_negatives"]
+        assert float(found["f1"].split()[0]) == pytest.approx(2 * hits / (2 * hits + wrong), abs=2e-3)
     assert len(cleaning.rows) == 3
     assert [row[0] for row in sweep.rows] == list(range(7, 31))

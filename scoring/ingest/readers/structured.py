@@ -32,6 +32,9 @@ def read_parquet(file: Path, reading: Reading) -> Sheet:
         columns = dict(_struct_paths(fields, ()))
         limits.check_columns(len(columns))
         instants = {column.path for column in parquet.schema if column.physical_type == "INT96"}
+        # pandas can write INT96 too, and says which of its times had no zone.
+        frame_columns = (parquet.schema_arrow.pandas_metadata or {}).get("columns", ())
+        instants -= {column["name"] for column in frame_columns if column["pandas_type"] == "datetime"}
         # DuckDB does not look at the checksums that Spark writes, and would read a damaged page as other values.
         for _ in parquet.iter_batches():
             pass
