@@ -18,13 +18,14 @@ def _check_horizon(text: str) -> str:
 class ChurnSettings(DecisionSettings):
     training_keys: ClassVar[tuple[str, ...]] = (
         *DecisionSettings.training_keys, "horizon", "activity", "grace_days", "include", "exclude",
-        "max_training_rows",
+        "max_training_rows", "guest_ids",
     )  # fmt: skip
 
     method: Literal["default", "paper", "raw"] = "default"
     features: str = "features/churn.sql"
     horizon: Annotated[str, AfterValidator(_check_horizon)] = "1 month"
     activity: Annotated[str, AfterValidator(str.lower)] | None = None
+    guest_ids: list[str] | None = None
     grace_days: int = Field(1, ge=0, le=366)
     include: list[str] = Field(default_factory=list)
     exclude: list[str] = Field(default_factory=list)

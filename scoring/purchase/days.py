@@ -56,6 +56,8 @@ def buys(context: PurchaseContext, day: date, horizon_days: int, key: Sequence[s
 
 def guests(context: PurchaseContext) -> list[str]:
     """The ids that stand for all guests, going by the last quarter's buys."""
+    if context.settings.guest_ids is not None:
+        return context.settings.guest_ids
     events = events_between(context, context.as_of - 13 * WEEK, context.as_of)
     return guest_ids(context.warehouse, f"(from {events} where behavior = 'buy')", "user_id", "event_at")
 
@@ -64,6 +66,21 @@ def has_clicks(context: PurchaseContext) -> bool:
     """Whether the last four weeks have any event but buys."""
     events = events_between(context, context.as_of - 4 * WEEK, context.as_of)
     return bool(context.warehouse.count(f"(from {events} where behavior <> 'buy' limit 1)"))
+
+
+def chance_open(context: PurchaseContext) -> float:
+    """The chance that the shop opens at all within the horizon."""
+    horizon = context.settings.horizon_days
+    if horizon >= WEEK.days:
+        return 1
+    first = context.as_of - 8 * WEEK
+    # A shop that was open on that weekday last week needs no closer look.
+    if context.warehouse.count(
+        f"(from {events_between(context, context.as_of - WEEK, context.as_of - WEEK + horizon * DAY)} limit 1)"
+    ):
+        return 1
+    log = Log.read(context, first)
+    return log.chance_open(context.as_of, horizon) if log.full_days else 1
 
 
 def closures_of(context: PurchaseContext, newest: date) -> "Closures":
@@ -127,6 +144,14 @@ class Log:
         spanned, full = (counts[day.weekday()] for counts in self._weekdays)
         others = spanned - (self.full_days[0] <= day <= self.full_days[-1])
         return full - (day in self.full_days) < others / 2
+
+    def chance_open(self, first: date, count: int) -> float:
+        """The chance that the shop opens on any of these days: 1, unless it never has on their weekdays."""
+        spanned, full = self._weekdays
+        weekdays = {day.weekday() for day in days(first, first + (count - 1) * DAY)}
+        has_regular_days = any(full[weekday] >= 0.8 * spanned[weekday] > 0 for weekday in range(7))
+        closed = min(0 if full[weekday] else spanned[weekday] for weekday in weekdays)
+        return 0.1 / closed if has_regular_days and closed >= 3 else 1
 
     def empty_runs(self, first: date, last: date) -> Iterator[list[date]]:
         """Each run of empty days in a span, less the weekdays that are usually empty."""

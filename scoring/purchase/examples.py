@@ -41,10 +41,14 @@ def training_set(context: PurchaseContext, cutoffs: Sequence[date], tested: Coll
         what = (
             f"{counted(bought, 'buy')} of" if bought < FEWEST_BUYS else f"{counted(passed, 'row')} without a buy, among"
         )
+        advice = "Load a longer log, or raise training_days."
+        if context.settings.grain != "user":
+            advice += ' If people seldom come back to the same item, set grain = "category" or "user".'
+        elif bought < FEWEST_BUYS:
+            advice += " If hardly anyone comes back to the shop, there is nothing to predict."
         raise ScoringError(
             f"There is too little to train on: {what} something seen in the {context.settings.candidate_days} days "
-            f"before, from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. Load a longer log, "
-            "raise training_days, or use a coarser grain."
+            f"before, from {cutoffs[0]} to {cutoffs[-1]}, and at least {FEWEST_BUYS} are needed. {advice}"
         )
     chosen = inputs.discover(warehouse, rows, skip=NOT_INPUTS, ages_at=None, person="user_id")
     if not chosen:

@@ -145,15 +145,18 @@ def _calibrated(examples: Examples, stages: Sequence[Stage], later_days: Sequenc
 def validation_days(examples: Examples) -> list[int]:
     """The ordinals of the days to validate on, newest first.
 
-    That is the latest day, and up to two more if it has few buys, or more still until one has a buy.
+    That is the latest day, and up to two more if it has few buys. With very few, it is up to a third of the days,
+    or more still until one has a buy.
     """
     chosen: list[int] = []
     buys = 0
     # One buyer's buys come together, so where buyers are known it is they that count.
     stages = examples.stages
     counted = stages.is_buyer & (stages.user_weight > 0) if stages else examples.rows.y
-    for day in np.unique(examples.day)[::-1].tolist():
-        if buys >= _ENOUGH_TO_VALIDATE or (len(chosen) >= 3 and buys) or not examples.can_be_fitted_by(day):
+    days = np.unique(examples.day)[::-1].tolist()
+    for day in days:
+        most = 3 if buys >= _ENOUGH_TO_VALIDATE / 4 else max(3, len(days) // 3)
+        if buys >= _ENOUGH_TO_VALIDATE or (len(chosen) >= most and buys) or not examples.can_be_fitted_by(day):
             break
         chosen.append(day)
         buys += int(counted[examples.day == day].sum())

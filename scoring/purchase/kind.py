@@ -34,6 +34,7 @@ class Purchase(JobKind[PurchaseSettings]):
     separable_sql = bundled_sql("features/purchase.sql")
     partition_rows = 500_000
     can_sweep = True
+    why_not_scored = "Only what a user saw or bought in the window is scored. A best seller that fills a list is not."
     rules_version = 2
 
     def label_horizon(self, settings: PurchaseSettings) -> Horizon:
@@ -113,7 +114,11 @@ class Purchase(JobKind[PurchaseSettings]):
                     [], [], "Inputs", "The user has no event in the look-back, and gets the rate of those as long idle."
                 )
             ]
-        return [classifiers.explanation(explained, artifact)]
+        tables = [classifiers.explanation(explained, artifact)]
+        if (chance := days.chance_open(context)) < 1:
+            note = f"The shop is closed on those weekdays, so the model's probability is multiplied by {chance:.3g}."
+            tables.append(Table([], [], "Closed", note))
+        return tables
 
     def source_loads(self, context: PurchaseContext, row: Row) -> list[int]:
         first, end = (

@@ -83,7 +83,8 @@ def _unavailable(context: PurchaseContext) -> Relation:
             f"select id::varchar from ({query.strip().removesuffix(';')}\n) as items(id) where id is not null",
         )
     except duckdb.ProgrammingError as error:
-        raise ScoringError(f"{where} failed: {error}".partition("\n\nLINE")[0]) from None
+        cause = str(error).partition("\n\nLINE")[0]
+        raise ScoringError(f"{where} failed: {cause}\nIn a table of products, the id is called item_id.") from None
 
 
 def measured(context: PurchaseContext, lists: Relation, buys: Relation, users: Relation) -> dict[str, float]:

@@ -20,8 +20,12 @@ def score(context: PurchaseContext, artifact: Json) -> Scored:
     settings, guests = context.settings, days.guests(context)
     carried = [f"{column}::varchar as {column}" for column in _CARRIED]
     predicted = batches.score(context, batches.Plan(PurchaseModel, artifact, carried, further=["user_probability"]))
-    known = cache(lambda: users.known_users(context, artifact.get("idle_rates")))
-    rows = predicted.rows
+    # The model learns from windows in which the shop was open.
+    chance = days.chance_open(context)
+    rates = [chance * rate for rate in artifact.get("idle_rates", ())]
+    known = cache(lambda: users.known_users(context, rates))
+    scaled = ", ".join(f"{column} * {chance}::double as {column}" for column in ("probability", "user_probability"))
+    rows = predicted.rows if chance == 1 else f"(select * replace ({scaled}) from {predicted.rows})"
     if settings.grain == "user" and "idle_rates" in artifact:
         rows = f"""(from {rows} union all by name
             select user_id, idle_likelihood as probability from {known()} anti join {rows} using (user_id))"""

@@ -25,7 +25,7 @@ Auto = int | Literal["auto"]
 class PurchaseSettings(DecisionSettings):
     training_keys: ClassVar[tuple[str, ...]] = (
         *DecisionSettings.training_keys, "grain", "window_days", "horizon_days", "lookback_days", "sequence_length",
-        "training_days", "training_step_days", "max_candidates",
+        "training_days", "training_step_days", "max_candidates", "guest_ids",
     )  # fmt: skip
 
     method: Literal["default", "paper"] = "default"
@@ -44,6 +44,7 @@ class PurchaseSettings(DecisionSettings):
     training_days: Annotated[Auto, _number_or_auto(2, 92)] = "auto"
     training_step_days: Annotated[Auto, _number_or_auto(1, 92)] = "auto"
     max_candidates: Annotated[Auto, _number_or_auto(0, 100_000)] = "auto"
+    guest_ids: list[str] | None = None
     retrain_days: int = Field(1, ge=1)
     max_age_days: int = Field(1, ge=1, le=28)
     label_rule: Literal["tuned", "fixed", "top", "top_per_user"] = "tuned"

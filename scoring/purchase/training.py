@@ -8,6 +8,7 @@ from scoring.base.calendar import ranges
 from scoring.base.errors import ScoringError, listed
 from scoring.engine import classifiers, inputs
 from scoring.engine.findings import Trained
+from scoring.engine.guests import guest_notes
 from scoring.learning.arrays import Json
 from scoring.learning.figures import why_worse
 from scoring.purchase import days, fitting, users
@@ -49,7 +50,8 @@ def train(context: PurchaseContext, live: Model | None) -> Trained:
     validation = classifiers.validation(fitted.validation, model.threshold) | {"share_of_buys_covered": covered}
     notes = [
         f"Learnt from {listed(ranges(cutoffs))}: {len(rows):,} sampled rows with {rows.y.sum():,} buys. "
-        f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys."
+        f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys.",
+        *guest_notes(days.guests(context)),
     ]
     if context.settings.method == "paper":
         dropped = {rule: int((examples.rule == number).sum()) for number, rule in enumerate(CLEANING_RULES, 1)}

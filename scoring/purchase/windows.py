@@ -18,6 +18,7 @@ _SHORT_LOG_DAYS = 21
 _SAMPLE_EVENTS = 500_000
 _MOST_CANDIDATES = 500
 _LONG_TRAINING_DAYS = 12
+_ENOUGH_BUYS = 500
 
 
 def choose(context: PurchaseContext) -> dict[str, Any]:
@@ -46,11 +47,20 @@ def choose(context: PurchaseContext) -> dict[str, Any]:
     values = {
         "window_days": window,
         "lookback_days": lookback,
-        "training_days": (14 if horizon < WEEK_DAYS else _LONG_TRAINING_DAYS) if is_long else WEEK_DAYS,
+        "training_days": _training_days(context) if is_long else WEEK_DAYS,
     }
     values |= {"training_step_days": max(1, step)} if is_long else {}
     values |= {"max_candidates": _MOST_CANDIDATES} if settings.window_days == "auto" and window > WEEK_DAYS else {}
     return chosen | {key: value for key, value in values.items() if getattr(settings, key) == "auto"}
+
+
+def _training_days(context: PurchaseContext) -> int:
+    """How many days of a long log to train at. A quiet shop needs more of them, to have enough buys."""
+    horizon = context.settings.horizon_days
+    events = days.events_between(context, context.as_of - 91 * DAY, context.as_of)
+    in_window = context.warehouse.count(f"(from {events} where behavior = 'buy')") * horizon / 91
+    usual = 14 if horizon < WEEK_DAYS else _LONG_TRAINING_DAYS
+    return next((count for count in (usual, 2 * usual) if count * in_window >= _ENOUGH_BUYS), 4 * usual)
 
 
 def _from_returns(context: PurchaseContext, event_count: int, history: int) -> tuple[int, int]:

@@ -101,7 +101,7 @@ def settle(staged: StagedLoad, earlier: TableLayout | None, about_people: Sequen
     ):
         # A list of products is about its items, even if today each has another seller.
         roles["key"] = roles[unique[-1]]
-    if "customer" not in subjects:
+    if "customer" not in subjects and not (subjects and roles.get("key") == roles[subjects[0]]):
         staged.notes.append(
             "It names no customer. If it does, unload it and name the column with --col customer=COLUMN."
         )

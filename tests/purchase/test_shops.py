@@ -161,6 +161,7 @@ def test_one_id_for_all_guests_is_scored_but_never_labelled(ws, orders, guest):
     ws.set("churn", activity="orders", max_training_rows=3000)
     ws.run("churn")
     assert not ws.count(f"churn_scores where customer_id = '{guest}'")
+    assert ws.count(f"models where notes::varchar like '%all guests: {guest}%'") == 2
 
 
 @pytest.mark.parametrize("lookback_days", ["auto", 28])
@@ -207,3 +208,37 @@ def test_bg_nbd_recovers_the_chances_of_its_own_process():
     bought = (~seen & (times < age + horizon)).any(axis=1)
     for side in (chance < 0.3, chance >= 0.3):
         assert chance[side].mean() == pytest.approx(bought[side].mean(), abs=0.025)
+
+
+def test_a_large_account_with_its_own_items_is_no_guest(ws, orders):
+    days = pd.date_range(end=day(-1), periods=150)
+    own = orders.iloc[[0] * 450].assign(
+        customer_id="ACME", order_date=days.repeat(3), product_id=list(orders.product_id.unique()[:3]) * 150
+    )
+    ws.set("purchase", horizon_days=7, training_days=4)
+    ws.load("orders", pd.concat([orders.astype({"order_date": "datetime64[ns]"}), own]))
+    ws.run("purchase")
+    assert ws.column("select segment from user_segments where user_id = 'ACME'") == ["loyal"]
+    assert ws.column("select label from purchase_scores where user_id = 'ACME'") == [True] * 3
+    ws.set("purchase", guest_ids=["ACME"])
+    ws.run("purchase", restate=True)
+    assert ws.column("select user_id from user_segments where segment = 'guests'") == ["ACME"]
+    assert ws.count("models where notes::varchar like '%all guests: ACME%'") == 1
+
+
+def test_nobody_is_expected_on_a_weekday_when_the_shop_is_closed(ws, orders):
+    ws.set("purchase", training_days=5, retrain_days=30)
+    ws.load("orders", orders[pd.to_datetime(orders.order_date).dt.weekday != DAY.weekday()])
+    found = {}
+    for as_of in (day(-1), DAY, day(1)):
+        ws.run("purchase", as_of)
+        (found[as_of],) = ws.rows("select sum(probability), count_if(label) from purchase_scores")
+        assert ws.count("purchase_recommendations where source = 'bought before'") > 1000
+    assert found[DAY][0] < 0.03 * min(found[day(-1)][0], found[day(1)][0])
+    assert found[DAY][1] == 0
+
+
+def test_a_quiet_shop_trains_on_more_days(ws, orders):
+    ws.load("orders", orders[orders.customer_id.isin(orders.customer_id.unique()[:25])])
+    ws.run("purchase")
+    assert json.loads(ws.column("select settings from models")[0])["training_days"] > 14

@@ -54,7 +54,9 @@ class Active(History):
         return [(before, after) for before, after in found if (after - before).days > self.settings.horizon_days / 10]
 
     @cached_property
-    def _guests(self) -> list[str]:
+    def guests(self) -> list[str]:
+        if self.settings.guest_ids is not None:
+            return self.settings.guest_ids
         since = literal(self.context.as_of - 365 * DAY)
         return guest_ids(
             self.warehouse, f"(from {self.all_rows} where {self._time} >= {since})", self._person, self._time
@@ -62,7 +64,7 @@ class Active(History):
 
     def spells(self, rows: Relation) -> Relation:
         # Times are compared with the days as they are, since turning each into a local day is slow.
-        is_someone = f"{self._person} is not null and not {is_in(self._person, self._guests)}"
+        is_someone = f"{self._person} is not null and not {is_in(self._person, self.guests)}"
         return f"(select {self._person} as customer_id, {self._time} as first_day from {rows} where {is_someone})"
 
     def conditions(self) -> tuple[str, str]:

@@ -10,6 +10,7 @@ from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import Relation, literal, name, stable_share
 from scoring.churn.cohorts.cohort import LABEL, PERIOD, Cohort, Labelled
+from scoring.engine.guests import guest_notes
 from scoring.engine.input_checks import Movement
 from scoring.engine.inputs import Input
 from scoring.sources import catalog
@@ -50,6 +51,11 @@ class History(Cohort):
     @abstractmethod
     def horizon_that_fits(self) -> int:
         """The longest horizon, in days, that leaves one day to train on."""
+
+    @cached_property
+    def guests(self) -> list[str]:
+        """The ids that are no one customer."""
+        return []
 
     def gaps(self) -> Sequence[tuple[date, date]]:
         """Pairs of days between which the source's rows are missing."""
@@ -130,7 +136,7 @@ class History(Cohort):
             for before, after in self.gaps()
             if after > days[0]
         ]
-        return Labelled(rows, days, notes=notes)
+        return Labelled(rows, days, notes=[*notes, *guest_notes(self.guests)])
 
     def _labels(self, everyone: Relation, days: Sequence[date], share: float) -> Relation:
         windows = ", ".join(f"({literal(day)}, {literal(self.horizon.after(day))})" for day in days)
