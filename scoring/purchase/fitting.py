@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.optimize import brentq
 
-from scoring.learning.arrays import Array, in_parallel
+from scoring.learning.arrays import Array, in_parallel, sigmoid
 from scoring.learning.calibration import best_threshold, fit_blend
 from scoring.learning.figures import Predictions
 from scoring.learning.trees import Rows, Trees
@@ -139,7 +140,13 @@ def _calibrated(examples: Examples, stages: Sequence[Stage], later_days: Sequenc
     prior, firmness = ([0.5, 0.5], 200) if stages[0].linear else ([0.5, 0], 1)
     # Buys count as one each, so that their number sets how firmly the data outweighs the prior.
     blend = fit_blend(margins, y, weight / weight[y].mean(), prior, firmness)
-    return [replace(stage, blend=blend) for stage in stages]
+    final, *earlier = (replace(stage, blend=blend) for stage in stages)
+    if final.linear:
+        # The final stage has seen the later days, and would count a change of level in them twice.
+        margin = np.vstack([final.margins(rows.x) for rows in parts]) @ blend[:2]
+        intercept = brentq(lambda shift: weight @ (sigmoid(margin + shift) - y), blend[2] - 20, blend[2] + 20)
+        final = replace(final, blend=[*blend[:2], float(intercept)])
+    return [final, *earlier]
 
 
 def validation_days(examples: Examples) -> list[int]:
