@@ -77,8 +77,8 @@ class PurchaseSettings(DecisionSettings):
 
     @property
     def has_stages(self) -> bool:
-        """Whether one model says if a user buys at all, and another what. A week of clicks has too few buyers."""
-        return self.is_long and self.method == "default" and self.grain != "user"
+        """Whether one model says if a user buys at all, and another what. Among recent clicks, one does better."""
+        return self.candidate_days > 2 * WEEK_DAYS and self.method == "default" and self.grain != "user"
 
     @property
     def recent_days(self) -> int:
