@@ -30,5 +30,4 @@ def section(context: PurchaseContext, artifact: Json, scores: str) -> Section:
     ]
     when = "the day" if context.settings.horizon_days == 1 else f"{context.settings.horizon_days} days"
     detail = f"{labelled:,} of {total:,} rows are labelled; about {expected:,.0f} buys are expected among all of them."
-    detail += " Recall counts every buy, also of items and by users that were not scored."
     return Section(f"{users:,}", f"shoppers are the likeliest to buy within {when}", detail, charts)

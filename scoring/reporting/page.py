@@ -66,7 +66,9 @@ def _trust(model: Model) -> str:
     if model.artifact.get("is_at_chance"):
         return "In testing, the model was no better than chance."
     if "lift" in validation:
-        return f"In testing, the top tenth by score held {validation['lift'] / 10:.0%} of all cases."
+        # Lift is over the scored rows, which need not hold every buy.
+        found = validation["lift"] / 10 * validation.get("share_of_buys_covered", 1)
+        return f"In testing, the top tenth by score held {found:.0%} of all cases."
     if "coverage" in validation:
         return f"In testing, {validation['coverage']:.0%} of actual rates fell inside the 95% intervals."
     return ""

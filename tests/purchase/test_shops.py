@@ -228,7 +228,7 @@ def test_a_large_account_with_its_own_items_is_no_guest(ws, orders):
 
 def test_nobody_is_expected_on_a_weekday_when_the_shop_is_closed(ws, orders):
     ws.set("purchase", training_days=5, retrain_days=30)
-    ws.load("orders", orders[pd.to_datetime(orders.order_date).dt.weekday != DAY.weekday()])
+    ws.load("orders", orders[pd.to_datetime(orders.order_date).dt.day_of_week != DAY.weekday()])
     found = {}
     for as_of in (day(-1), DAY, day(1)):
         ws.run("purchase", as_of)
@@ -242,3 +242,10 @@ def test_a_quiet_shop_trains_on_more_days(ws, orders):
     ws.load("orders", orders[orders.customer_id.isin(orders.customer_id.unique()[:25])])
     ws.run("purchase")
     assert json.loads(ws.column("select settings from models")[0])["training_days"] > 14
+
+
+def test_the_report_counts_buys_that_were_not_scored(shopped):
+    found = json.loads(shopped.column("select validation from models")[0])
+    assert found["share_of_buys_covered"] < 0.95
+    share = found["lift"] / 10 * found["share_of_buys_covered"]
+    assert f"held {share:.0%} of all cases" in scoring.report(shopped.workspace).read_text()
