@@ -28,7 +28,7 @@ def compare(context: PurchaseContext, day: date, trained_at: date, predictions: 
         select likelihood, frequency, coalesce(recency, 1e6), coalesce(days_since_first_buy, 0), coalesce(weight, 1
             / {share}),
             user_id in ({days.buys(context, day, horizon, ["user_id"], guests)})
-        from ({users.segments(then, known, predictions, guests)})
+        from ({users.segments(known, predictions, guests)})
         join (select user_id, days_since_first_buy from {known}) using (user_id) left join {drawn} using (user_id)
         where not {is_in("user_id", guests)}
             and (weight is not null or (user_id not in (select user_id from {seen}) and

@@ -29,6 +29,7 @@ class TrainingSet:
     rows: Relation
     inputs: list[Input]
     users: Array
+    guests: list[str]
 
 
 def training_set(context: PurchaseContext, cutoffs: Sequence[date], tested: Collection[date] = ()) -> TrainingSet:
@@ -73,7 +74,7 @@ def training_set(context: PurchaseContext, cutoffs: Sequence[date], tested: Coll
         all_buys,
         stages if stages and stages.user_inputs else None,
     )
-    return TrainingSet(examples, rows, chosen, users)
+    return TrainingSet(examples, rows, chosen, users, drawn.guests)
 
 
 def _about_users(x: Array, day: Array, users: Array) -> list[int]:

@@ -25,6 +25,8 @@ class Drawn:
     rows: Relation
     # The count of all buys in each day's window, whether or not they were of a scored row.
     all_buys: dict[date, int]
+    # The ids that were left out.
+    guests: list[str]
 
 
 def draw_examples(context: PurchaseContext, cutoffs: Sequence[date], tested: Collection[date] = ()) -> Drawn:
@@ -64,7 +66,7 @@ def draw_examples(context: PurchaseContext, cutoffs: Sequence[date], tested: Col
     all_buys = {day: warehouse.count(f'{buys} where " cutoff" = {literal(day)}') for day in cutoffs}
     for table in filter(None, (buys, seen_users, drawn_events)):
         warehouse.execute(f"drop table {table}")
-    return Drawn(examples, all_buys)
+    return Drawn(examples, all_buys, guests)
 
 
 def _is_seen(context: PurchaseContext, day: date) -> str:

@@ -44,7 +44,7 @@ def score(context: PurchaseContext, artifact: Json) -> Scored:
         found = {outputs.FUNNEL.name: _funnel(context)}
         if settings.grain != "user":
             found[outputs.RECOMMENDATIONS.name] = f"from {lists.recommendations(context, scores, known())}"
-        return found | {outputs.SEGMENTS.name: users.segments(context, known(), rows, guests)}
+        return found | {outputs.SEGMENTS.name: users.segments(known(), rows, guests)}
 
     # What the shipped SQL derives from behaviour swings with sales and weekdays, and is checked on the log itself.
     shipped = (

@@ -51,7 +51,7 @@ def train(context: PurchaseContext, live: Model | None) -> Trained:
     notes = [
         f"Learnt from {listed(ranges(cutoffs))}: {len(rows):,} sampled rows with {rows.y.sum():,} buys. "
         f"Validated on {listed(ranges(validation_days))}, where the scored rows covered {covered:.0%} of all buys.",
-        *guest_notes(days.guests(context)),
+        *guest_notes(data.guests),
     ]
     if context.settings.method == "paper":
         dropped = {rule: int((examples.rule == number).sum()) for number, rule in enumerate(CLEANING_RULES, 1)}

@@ -53,8 +53,7 @@ def known_users(context: PurchaseContext, rates: list[float] | None) -> Relation
     return context.warehouse.temp_table("known users", f"select *, {likelihood} as idle_likelihood from ({query})")
 
 
-def segments(context: PurchaseContext, known: Relation, predictions: Relation, guests: list[str]) -> str:
+def segments(known: Relation, predictions: Relation, guests: list[str]) -> str:
     """A query for `user_segments`. `predictions` has each row's `probability` and `user_probability`."""
-    context.warehouse.set_variables({"lookback_days": context.settings.seen_days})
     users = f"(select *, {is_in('user_id', guests)} as is_guest from {known})"
     return with_inputs(bundled_sql("purchase/segments.sql"), users=users, predictions=predictions)
