@@ -1,6 +1,7 @@
 """`replay` and `diff`: result rows side by side."""
 
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
 from scoring.audit.past_runs import run_with_rows
 from scoring.base.errors import ScoringError, counted, listed
@@ -8,7 +9,7 @@ from scoring.base.sqltext import is_in, literal, same_key
 from scoring.base.table import Table
 from scoring.engine import kinds, lifecycle, lineage, scores
 from scoring.engine.jobs import context_of_run
-from scoring.engine.outputs import ScoreTable
+from scoring.engine.outputs import Output
 from scoring.publishing import session
 from scoring.store import models, runs
 from scoring.store.runs import Run
@@ -39,7 +40,9 @@ class Differences:
         return not (any(counts) or self.has_method_changed)
 
 
-def _compare(warehouse: Warehouse, table: ScoreTable, old: str, new: str, ignored: tuple[str, ...] = ()) -> Differences:
+def _compare(
+    warehouse: Warehouse, table: Output, value: str, old: str, new: str, ignored: tuple[str, ...] = ()
+) -> Differences:
     types = {
         column: type_
         for column, type_ in warehouse.types(f"({old})").items()
@@ -57,7 +60,7 @@ def _compare(warehouse: Warehouse, table: ScoreTable, old: str, new: str, ignore
         if type_ != "DOUBLE" and column != "label"
     )
     relabelled = "old.label is distinct from new.label" if "label" in types else "false"
-    first, value = table.key[0], table.value_column
+    first = table.key[0]
     paired = warehouse.temp_view(
         "compared",
         f"""
@@ -81,7 +84,7 @@ def _compare(warehouse: Warehouse, table: ScoreTable, old: str, new: str, ignore
     )
 
 
-def _stored(table: ScoreTable, run: Run) -> str:
+def _stored(table: Output, run: Run) -> str:
     return f"from results.{table.name} where run_id = {run.run_id}"
 
 
@@ -106,8 +109,11 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
         ignored: tuple[str, ...] = ("reasons", "main_reason") if has_lost_people else ()
         has_older_rules = run.rules_version != kind.rules_version
         ignored += ("window_start", "window_end", "revenue_at_risk") if has_older_rules else ()
-        found = _compare(warehouse, table, _stored(table, run), replayed.as_stored, ignored)
-    version = kind.method_version(model.method)
+        found = _compare(warehouse, table, table.value_column, _stored(table, run), replayed.as_stored, ignored)
+        version = kind.method_version(model.method)
+        # A run of an older method may not have written these tables.
+        if found.is_identical and version == model.method_version:
+            found = _with_summaries(warehouse, run, kind.summaries, replayed, found)
     if not found.is_identical and kind.refits_to_score and version != model.method_version:
         note = (
             f"Run {run_id} used version {model.method_version} of the {model.method} method, which is fitted afresh to "
@@ -135,6 +141,21 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
     return found
 
 
+def _with_summaries(
+    warehouse: Warehouse, run: Run, outputs: Sequence[Output], replayed: scores.Scores, found: Differences
+) -> Differences:
+    """The differences in the first of a run's other tables that has any, else those found in its scores."""
+    columns = [(output, output.replayed_column) for output in outputs if output.replayed_column]
+    queries = replayed.from_kind.summaries(replayed.rows) if columns else {}
+    for output, column in columns:
+        own = _compare(warehouse, output, column, _stored(output, run), queries[output.name])
+        if not own.is_identical:
+            return replace(own, notes=[f"The scores agree. These differences are in {output.name}."])
+        if own.compared:
+            found.notes.append(f"The {counted(own.compared, 'row')} of {output.name} agree too.")
+    return found
+
+
 def diff(workspace: Workspace, old_run_id: int, new_run_id: int) -> Differences:
     """How two runs of one kind differ. The notes give the causes."""
     with session.reading(workspace, "diff") as warehouse:
@@ -144,7 +165,14 @@ def diff(workspace: Workspace, old_run_id: int, new_run_id: int) -> Differences:
                 f"Run {old.run_id} is of {old.kind} and run {new.run_id} of {new.kind}. Compare runs of one kind."
             )
         table = kinds.named(old.kind).scores
-        found = _compare(warehouse, table, _stored(table, old), _stored(table, new), ("window_start", "window_end"))
+        found = _compare(
+            warehouse,
+            table,
+            table.value_column,
+            _stored(table, old),
+            _stored(table, new),
+            ("window_start", "window_end"),
+        )
         found.notes.extend(
             _causes(warehouse, old, new) or ["Cause: none; both had the same data, model, SQL and settings."]
         )

@@ -7,7 +7,7 @@ import click
 
 import scoring
 from scoring.base.errors import counted, listed
-from scoring.cli.options import ID, day, example, in_workspace, pairs
+from scoring.cli.options import ID, day, example, in_workspace, pairs, repeated_pairs
 from scoring.cli.output import print_table, say
 from scoring.workspace.paths import Workspace
 
@@ -33,6 +33,7 @@ def init(folder: str, timezone: str | None) -> None:
         "load customers export.xlsx --date 2025-01-31 --col label=Cancelled",
         "load table invoices.csv --name invoices --planned due_on",
         "load events clicks-*.csv.gz",
+        "load mortality Deaths_1x1.txt Exposures_1x1.txt",
         'load customers --from-url postgresql://me@db/crm --query "select * from customers"',
     )
 )
@@ -65,6 +66,16 @@ def init(folder: str, timezone: str | None) -> None:
     help="Map a behaviour.",
 )
 @click.option("--per", type=click.FloatRange(0, 1e9, min_open=True), help="How many people mortality rates are for.")
+@click.option(
+    "--only",
+    metavar="COLUMN=VALUE",
+    multiple=True,
+    callback=repeated_pairs,
+    help="Read only these rows of a mortality table.",
+)
+@click.option(
+    "--set", "constants", metavar="region|sex=NAME", multiple=True, callback=pairs, help="Whose mortality a file holds."
+)
 @in_workspace
 def load(
     workspace: Workspace, kind: str, files: tuple[str, ...], from_url: str | None, query: str | None, **given: Any

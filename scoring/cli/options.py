@@ -38,6 +38,15 @@ def pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -
     return {name.strip(): value.strip() for name, _, value in (value.partition("=") for value in values)}
 
 
+def repeated_pairs(ctx: click.Context, param: click.Parameter, values: tuple[str, ...]) -> dict[str, list[str]]:
+    """As `pairs`, where a name may have several values."""
+    found: dict[str, list[str]] = {}
+    for value in values:
+        ((name, own),) = pairs(ctx, param, (value,)).items()
+        found.setdefault(name, []).append(own)
+    return found
+
+
 def in_workspace(command: Command) -> Command:
     """Pass the workspace first. `-w` is taken before or after the command's name."""
 

@@ -42,7 +42,22 @@ class Bars:
     format: Format = "number"
 
 
-Chart = Lines | Bars
+@dataclass(frozen=True)
+class Heatmap:
+    """Shares around zero by year, with a row of `values` for each of `rows`, from the bottom up."""
+
+    title: str
+    y_label: str
+    years: Sequence[int]
+    rows: Sequence[int]
+    values: Sequence[Sequence[float]]
+    # What a value above zero means, and one below.
+    positive: str
+    negative: str
+    last_observed: int
+
+
+Chart = Lines | Bars | Heatmap
 
 
 @dataclass(frozen=True)

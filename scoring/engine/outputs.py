@@ -27,6 +27,8 @@ class Output:
     key: tuple[str, ...]
     # For a table that gathers the rows of many runs, the query on the warehouse to publish. It is never pruned.
     gathered_by: str | None = None
+    # For a table that `replay` recomputes beside the scores, the column whose differences it shows.
+    replayed_column: str | None = None
 
     @property
     def stored_columns(self) -> dict[str, str]:

@@ -1,9 +1,11 @@
 """Telling the table from what people put around it: titles, units, totals and footnotes."""
 
+import math
 import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import takewhile
 
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import literal
@@ -15,6 +17,7 @@ SAMPLE_ROWS = 200
 _MOST_TITLE_ROWS = 50
 _NUMBER_OR_DATE = re.compile(r"[\s$€£¥(+-]*\d[\d\s.,:/eE+-]*[%‰)]?")
 _TOTALS = {"total", "totals", "grandtotal", "sum", "合计", "总计", "总和"}
+_RULE = re.compile(r"[-=_]{3,}")
 _PROSE = re.compile(r"\s|[:：。]|^[#*`]")
 
 
@@ -102,9 +105,14 @@ def _units(head: Sequence[Row]) -> Margins:
 def _footer(tail: Sequence[Row], width: int) -> Margins:
     """The rows of totals and the footnotes at the end of the table."""
     margins: Margins = {}
+    lone = list(takewhile(lambda row: width > 1 and len(filled(row[1])) == 1, reversed(tail)))
+    # Below a rule, a line of one word is still part of the notes.
+    rule = min((line for line, cells in lone if _RULE.fullmatch(filled(cells)[0])), default=math.inf)
     for line, cells in reversed(tail):
         words = filled(cells)
-        if headers.key(words[0]).rstrip(":") in _TOTALS:
+        if line >= rule:
+            margins[line] = ("a footnote", cells)
+        elif headers.key(words[0]).rstrip(":") in _TOTALS:
             margins[line] = ("a row of totals", cells)
         elif width > 1 and _PROSE.search(words[0]) and (len(words) == 1 or _is_prose(cells, width)):
             margins[line] = ("a footnote", cells)

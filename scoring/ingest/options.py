@@ -28,3 +28,7 @@ class LoadOptions:
     name: str | None = None
     # Columns of dates that are known in advance, such as a due date.
     planned: tuple[str, ...] = ()
+    # For mortality: the value, or values, that a row must have in a column to be read.
+    only: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
+    # For mortality: the region or sex of a file that names none.
+    constants: Mapping[str, str] = field(default_factory=dict)

@@ -117,6 +117,15 @@ class Sheet:
             self._columns = [f"c{position}" for position in range(len(self.header))]
             self.exclude([])
 
+    def rewrite(self, columns: Mapping[str, str], condition: str = "true") -> None:
+        """Keep the rows that meet the condition, with these columns. Both are SQL on `cells`."""
+        file = self.file.with_stem(f"{self.file.stem} rewritten")
+        cells = ", ".join(f"{expression} as c{position}" for position, expression in enumerate(columns.values()))
+        self.database.write_parquet(f"select line, {cells} from (from {self.cells} where {condition})", file)
+        self.file, self.header, self.ascii_columns, self.strips_quotes = file, headers.unique(columns), set(), False
+        self._columns = [f"c{position}" for position in range(len(self.header))]
+        self.exclude([])
+
     def cell(self, name: str) -> str:
         """The column of `cells`, such as 'c3', that holds the header's column of this name."""
         return f"c{self.header.index(name)}"

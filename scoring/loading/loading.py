@@ -20,12 +20,12 @@ from scoring.ingest.sheet import Reading, Sheet
 from scoring.loading import feedback, screening
 from scoring.loading.reading import reading_of, sheets
 from scoring.loading.recording import Loaded, record, record_empty
-from scoring.loading.refusal import Refusal
+from scoring.loading.refusal import Refusal, Unpaired
 from scoring.publishing import session
 from scoring.sources import catalog, own_columns
 from scoring.sources.own_columns import OwnColumn
 from scoring.sources.source import Source, Stored
-from scoring.sources.staging import Coverage, RowRules, StagedLoad
+from scoring.sources.staging import Coverage, HalfATable, RowRules, StagedLoad
 from scoring.store import tables
 from scoring.store.loads import Load, Loads
 from scoring.store.loads import own_columns as column_types
@@ -53,9 +53,11 @@ def load_query(workspace: Workspace, kind: str, url: str, query: str, options: L
             sheet = databases.read_database(address, query, reading)
             # A query's rows come in no fixed order.
             content = warehouse.value(f"select sum(md5_number_lower({sheet.row_text})::hugeint) from {sheet.cells}")
-            loaded = loader.add(name, hashlib.sha256(f"{sheet.header}{content}".encode()).hexdigest(), sheet)
+            found = loader.add(name, hashlib.sha256(f"{sheet.header}{content}".encode()).hexdigest(), sheet)
+            if not found:
+                raise ScoringError("It holds deaths or exposure alone. Select both in one query.")
         catalog.make_inbox(workspace, Loads.current(warehouse))
-    return loaded
+    return found[0]
 
 
 def load_files(
@@ -70,7 +72,8 @@ def load_files(
     with warehouse.transaction(commit=not options.dry_run):
         for path in paths:
             with loader.refusing(archives.storable(path.name)), loader.reading() as reading:
-                loaded += [loader.add(*each) for each in sheets(path.resolve(), reading)]
+                loaded += [one for each in sheets(path.resolve(), reading) for one in loader.add(*each)]
+        loader.refuse_unpaired()
     return loaded
 
 
@@ -83,10 +86,12 @@ class _Loader:
                 takers = [name for name, other in catalog.built_in().items() if option in other.options]
                 fix = " Withdraw the bad load with `scoring unload`." if option == "replace" else ""
                 raise ScoringError(
-                    f"The {option.replace('_', '-')} option is for {listed(takers)}, not {source.name}.{fix}"
+                    f"The {'set' if option == 'constants' else option.replace('_', '-')} option is for "
+                    f"{listed(takers)}, not {source.name}.{fix}"
                 )
         self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
+        self._waiting: list[HalfATable] = []
         self._known_columns = [name for load in loads.of(source.name) for name in load.column_names]
 
     @contextmanager
@@ -102,7 +107,19 @@ class _Loader:
         with tempfile.TemporaryDirectory(dir=self._warehouse.workspace.scratch) as folder:
             yield reading_of(self._warehouse, self._source, Path(folder), self._options)
 
-    def add(self, name: str, file_hash: str, sheet: Sheet) -> Loaded:
+    def refuse_unpaired(self) -> None:
+        for half in self._waiting:
+            raise Unpaired(half.file_name, str(half), self._known_columns)
+
+    def add(self, name: str, file_hash: str, sheet: Sheet) -> list[Loaded]:
+        """What the sheet gave, which is nothing yet if it waits for its other half."""
+        try:
+            return [self._add(name, file_hash, sheet)]
+        except HalfATable as half:
+            self._waiting.append(half)
+            return []
+
+    def _add(self, name: str, file_hash: str, sheet: Sheet) -> Loaded:
         warehouse, loads = self._warehouse, Loads.current(self._warehouse)
         # An own table is declared by its loads, of which the last file was one.
         source = catalog.sources(loads).get(self._source.name, self._source)
@@ -116,16 +133,19 @@ class _Loader:
             source.roles,
             load_id,
             name,
+            file_hash,
             sheet,
             self._options,
             loads,
             self._file_date,
             lookalikes,
+            self._waiting,
         )
         if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
-            return record_empty(staged, source, file_hash)
+            return record_empty(staged, source)
         staged.notes.append(f"Read as {sheet.description}.")
         rules = source.read(staged)
+        name = staged.file_name
         own, mentioned = screening.without_erased(staged, source, own_columns.read_all(staged, source, rules))
         screened = screening.screen(staged, source, rules)
         screened.erased_ids.extend(mentioned)
@@ -139,7 +159,7 @@ class _Loader:
             **staged.values.conventions,
             **staged.learnt,
         }
-        if same := self._same_load(staged, file_hash, rules, coverage, mapping):
+        if same := self._same_load(staged, rules, coverage, mapping):
             return Loaded(name, same.load_id, is_new=False, erased_ids=screened.erased_ids)
 
         staged.is_replacement = self._options.replace and self._is_first_to_replace(coverage)
@@ -151,9 +171,7 @@ class _Loader:
             "skipped_count": sum(screened.skipped.values()),
             "repeated_count": stored.repeated_count,
         }
-        record(
-            staged, coverage, {**mapping, **stored.facts}, file_hash=file_hash, given_date=rules.given_date, **counts
-        )
+        record(staged, coverage, {**mapping, **stored.facts}, given_date=rules.given_date, **counts)
         notes = [
             *staged.notes,
             *feedback.changes(staged, types, "is_joined" in stored.facts),
@@ -175,12 +193,12 @@ class _Loader:
         return is_first
 
     def _same_load(
-        self, staged: StagedLoad, file_hash: str, rules: RowRules, coverage: Coverage, mapping: dict[str, object]
+        self, staged: StagedLoad, rules: RowRules, coverage: Coverage, mapping: dict[str, object]
     ) -> Load | None:
         """The active load that holds the same file, read the same way."""
         span = (date.min, date.max) if coverage.is_timeless else (coverage.first, coverage.last)
         peers = staged.loads.touching(staged.kind, *span)
-        same = [load for load in peers if (load.file_hash, load.given_date) == (file_hash, rules.given_date)]
+        same = [load for load in peers if (load.file_hash, load.given_date) == (staged.file_hash, rules.given_date)]
         if not same:
             return None
         # The newest load wins, so a file that another has overridden is loaded again.

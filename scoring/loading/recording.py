@@ -34,6 +34,7 @@ def record(staged: StagedLoad, coverage: Coverage, mapping: dict[str, Any], **va
         tables.loads,
         kind=staged.kind,
         file_name=staged.file_name,
+        file_hash=staged.file_hash,
         header_hash=staged.header_hash,
         mapping=mapping | staged.facts | staged.sheet.facts,
         data_from=coverage.first,
@@ -47,7 +48,7 @@ def record(staged: StagedLoad, coverage: Coverage, mapping: dict[str, Any], **va
     )
 
 
-def record_empty(staged: StagedLoad, source: Source, file_hash: str) -> Loaded:
+def record_empty(staged: StagedLoad, source: Source) -> Loaded:
     """The load of a file with only a header, where that says that nothing happened. Otherwise it is refused."""
     first_bad = staged.warehouse.value(
         f"select min(' Line ' || line || ' has ' || reason || '.') from {staged.sheet.aside}"
@@ -56,10 +57,10 @@ def record_empty(staged: StagedLoad, source: Source, file_hash: str) -> Loaded:
     if not coverage:
         raise ScoringError(f"It has no rows of data.{first_bad or ''}")
     for load in staged.loads.touching(staged.kind, coverage.last, coverage.last):
-        if load.file_hash == file_hash:
+        if load.file_hash == staged.file_hash:
             return Loaded(staged.file_name, load.load_id, is_new=False)
     # It stands in for the last file, so that the next is read as that one was.
     mapping = {"roles": {}, "columns": {}, **staged.remembered, "read_as": staged.sheet.description, "overlaps": []}
     counts = dict.fromkeys(("row_count", "rejected_count", "skipped_count", "repeated_count"), 0)
-    record(staged, coverage, mapping, file_hash=file_hash, given_date=coverage.last, **counts)
+    record(staged, coverage, mapping, given_date=coverage.last, **counts)
     return Loaded(staged.file_name, staged.load_id, is_new=True, notes=staged.notes)

@@ -21,3 +21,7 @@ class Refusal(ScoringError):
         content = _CONTENT.search(masked)
         shown = f"{cause[: content.start()].rstrip()} … Load it with --dry-run to see the rest." if content else cause
         self.record = f"{opening} {shown}"
+
+
+class Unpaired(Refusal):
+    """A file that is half of a table, such as deaths with no exposure, and came without the other half."""

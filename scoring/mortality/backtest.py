@@ -1,6 +1,6 @@
 """Forecasting past years from the years before them, and measuring the result."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Mapping
 
 import numpy as np
 import pandas as pd
@@ -12,19 +12,19 @@ LEVEL = 0.95
 FEWEST_YEARS = 3
 
 
-def backtest(
-    panel: Panel, origins: Sequence[int], horizon: int, history_years: int, forecast: Callable[[Panel, int], Forecast]
-) -> pd.DataFrame:
-    """One row for each forecast whose origin and target years were both observed."""
+def against_observed(panel: Panel, forecasts: Mapping[int, Forecast]) -> pd.DataFrame:
+    """One row for each forecast whose origin and target years were both observed. The forecasts are by origin."""
     series, position = np.nonzero(~np.isnan(panel.rate))
-    observed = panel.keys.iloc[series].assign(year=panel.years[position], actual=panel.rate[series, position])
+    observed = panel.keys.iloc[series].assign(
+        year=panel.years[position], actual=panel.rate[series, position], log_actual=panel.log_rate[series, position]
+    )
     parts = []
-    for origin in origins:
-        rows = forecast(panel.window(origin, history_years), origin + horizon).rows([LEVEL])
-        last = observed[observed.year == origin].drop(columns="year").rename(columns={"actual": "last"})
+    for origin, forecast in forecasts.items():
+        last = observed[observed.year == origin].drop(columns="year")
         parts.append(
-            rows.merge(observed, on=[*SERIES, "year"])
-            .merge(last, on=SERIES)
+            forecast.rows([LEVEL])
+            .merge(observed, on=[*SERIES, "year"])
+            .merge(last.rename(columns={"actual": "last", "log_actual": "log_last"}), on=SERIES)
             .assign(ahead=lambda rows, origin=origin: rows.year - origin)
         )
     return pd.concat(parts, ignore_index=True)
@@ -53,4 +53,6 @@ def errors(rows: pd.DataFrame) -> dict[str, float]:
     }
     if "last" in rows and (naive := ((rows["last"] - rows.actual) ** 2).mean()) > 0:
         found["mse_over_last_value"] = found["mse"] / naive
+        log_misses = (np.log(rows.rate) - rows.log_actual) ** 2, (rows.log_last - rows.log_actual) ** 2
+        found["log_mse_over_last_value"] = log_misses[0].mean() / log_misses[1].mean()
     return {name: float(value) for name, value in found.items() if np.isfinite(value)}

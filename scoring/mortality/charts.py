@@ -1,8 +1,11 @@
 """The mortality part of the report."""
 
+from collections.abc import Iterator
 from itertools import groupby
 
+from scoring.base.errors import listed
 from scoring.engine.charts import Band, Chart, Line, Lines, Section
+from scoring.mortality import age_charts, series
 from scoring.mortality.settings import MortalityContext
 
 _MOST_FANS = 200
@@ -10,8 +13,8 @@ _SHOWN_YEARS = 20
 _LABEL = "concat_ws(' ', region, sex, age_group)"
 
 
-def section(context: MortalityContext, scores: str) -> Section:
-    warehouse, run = context.warehouse, f"(select any_value(run_id) from {scores})"
+def _rate_fans(context: MortalityContext, scores: str) -> Iterator[Chart]:
+    warehouse = context.warehouse
     forecasts = warehouse.rows(f"""
         select {_LABEL}, level, list(year order by year), list(rate order by year), list(rate_lower order by year),
             list(rate_upper order by year)
@@ -29,12 +32,24 @@ def section(context: MortalityContext, scores: str) -> Section:
             "group by all"
         )
     }
-    dispersion = warehouse.rows(
+    for label, own in groupby(forecasts, key=lambda row: row[0]):
+        levels, (past_years, past) = list(own), observed.get(label, ([], []))
+        start_year, start = past_years[-1:], past[-1:]
+        bands = [Band(start_year + ahead, start + lower, start + upper) for _, _, ahead, _, lower, upper in levels]
+        lines = [
+            Line("Observed", past_years, past),
+            Line("Forecast", start_year + levels[0][2], start + levels[0][3], is_dashed=True),
+        ]
+        yield Lines(label, "", "", lines, bands, x_format="year", is_small=True)
+
+
+def _spread(context: MortalityContext, run: str) -> list[Chart]:
+    dispersion = context.warehouse.rows(
         f"select year, coefficient_of_variation, theil_index from results.mortality_dispersion where run_id = {run} "
-        "order by 1"
+        "and region_count > 1 order by 1"
     )
     years = [row[0] for row in dispersion]
-    charts: list[Chart] = [
+    return [
         Lines(
             f"Spread among regions: {title}",
             "",
@@ -44,16 +59,10 @@ def section(context: MortalityContext, scores: str) -> Section:
         )
         for column, title in ((1, "coefficient of variation"), (2, "Theil index"))
     ]
-    for label, own in groupby(forecasts, key=lambda row: row[0]):
-        levels, (past_years, past) = list(own), observed.get(label, ([], []))
-        start_year, start = past_years[-1:], past[-1:]
-        bands = [Band(start_year + ahead, start + lower, start + upper) for _, _, ahead, _, lower, upper in levels]
-        lines = [
-            Line("Observed", past_years, past),
-            Line("Forecast", start_year + levels[0][2], start + levels[0][3], is_dashed=True),
-        ]
-        charts.append(Lines(label, "", "", lines, bands, x_format="year", is_small=True))
 
+
+def section(context: MortalityContext, scores: str) -> Section:
+    warehouse, run = context.warehouse, f"(select any_value(run_id) from {scores})"
     ((regions, last_year, level),) = warehouse.rows(
         f"select count(distinct region), max(year), max(level) from {scores}"
     )
@@ -66,7 +75,23 @@ def section(context: MortalityContext, scores: str) -> Section:
         for region, ratio, basis, year in highest
         if regions > 1
     )
-    fans = f"Deaths per 1,000: observed, and forecast with its {level:.0%} interval"
+    if shocks := warehouse.column(f"select year from results.mortality_shocks where run_id = {run} order by 1"):
+        detail = f"{detail} Kept out of the trend as shocks: {listed(shocks)}.".strip()
+    charts, lives = _spread(context, run), []
+    if warehouse.count(f"results.life_tables where run_id = {run}"):
+        blocks = series.read_series(context).recent
+        lives = age_charts.fans(context, run, blocks)
+        charts = [
+            *lives,
+            *age_charts.improvement(context, scores, blocks[0]),
+            *age_charts.annuities(context, run),
+            *charts,
+        ]
+    if lives:
+        fans = "Life expectancy in years: observed, and forecast with its 95% interval" * lives[0].is_small
+    else:
+        charts += _rate_fans(context, scores)
+        fans = f"Deaths per 1,000: observed, and forecast with its {level:.0%} interval"
     return Section(
         f"{regions:,}",
         f"region{'s have' if regions != 1 else ' has'} mortality forecast to {last_year}",

@@ -21,18 +21,48 @@ SCORES = ScoreTable(
     sound_row="0 <= rate_lower and rate_lower <= rate and rate <= rate_upper and isfinite(rate_upper)",
     is_ranked=False,
 )
-SUMMARIES = (
+_LIFE = {
+    "region": Column("varchar"),
+    "sex": Column("varchar"),
+    "age": Column("integer", "The exact age in whole years."),
+}
+# The tables that the model makes. The others are queries on its forecasts.
+COMPUTED = (
     Output(
-        "mortality_dispersion",
-        "How unequal the regions' observed rates are, by year.",
+        "life_tables",
+        "Period life tables: one row per region, sex, age and forecast year. Empty where the rates have no ages.",
+        {
+            **_LIFE,
+            "year": Column("integer"),
+            "death_probability": Column("double", "The chance of dying before the next birthday."),
+            "life_expectancy": Column("double", "The years still to live, if that year's rates held for life."),
+            "life_expectancy_lower": Column("double", "The lower bound of its 95% interval."),
+            "life_expectancy_upper": Column("double", "The upper bound of its 95% interval."),
+        },
+        key=("region", "sex", "age", "year"),
+        replayed_column="life_expectancy",
+    ),
+    Output(
+        "mortality_valuations",
+        "The present value of a benefit of 1, along the cohort: one row per region, sex, age, product and term.",
+        {
+            **_LIFE,
+            "product": Column("varchar", "annuity_due, term_assurance or pure_endowment."),
+            "term_years": Column("integer", "10, 20 or 30, or null for life."),
+            "value": Column("double", "The present value on the forecast rates."),
+            "value_stressed": Column("double", "The same at the 99.5% quantile against the insurer."),
+            "first_year": Column("integer", "The first forecast year, at whose start the life has this age."),
+            "interest_rate": Column("double", "The yearly rate of discount."),
+        },
+        key=("region", "sex", "age", "product", "term_years"),
+        replayed_column="value",
+    ),
+    Output(
+        "mortality_shocks",
+        "The years that were kept out of the trend.",
         {
             "year": Column("integer"),
-            "region_count": Column("integer", "The regions with a rate in that year."),
-            "theil_index": Column("double", "Theil's T over regions, weighted equally. 0 means no difference."),
-            "coefficient_of_variation": Column(
-                "double", "The standard deviation of the regions' rates over their mean."
-            ),
-            "basis": Column("varchar"),
+            "excess": Column("double", "How far all rates together stood above their calm path. 0.15 is 15%."),
         },
         key=("year",),
     ),
@@ -48,6 +78,23 @@ SUMMARIES = (
             "distance": Column("double", "The difference in level and trend, in standard deviations among regions."),
         },
         key=("region", "sex", "age_group", "rank"),
+    ),
+)
+SUMMARIES = (
+    *COMPUTED,
+    Output(
+        "mortality_dispersion",
+        "How unequal the regions' observed rates are, by year.",
+        {
+            "year": Column("integer"),
+            "region_count": Column("integer", "The regions with a rate in that year."),
+            "theil_index": Column("double", "Theil's T over regions, weighted equally. 0 means no difference."),
+            "coefficient_of_variation": Column(
+                "double", "The standard deviation of the regions' rates over their mean."
+            ),
+            "basis": Column("varchar"),
+        },
+        key=("year",),
     ),
     Output(
         "mortality_exceedances",

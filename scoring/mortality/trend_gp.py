@@ -21,7 +21,7 @@ _GRID = np.array(
 )
 _TYPICAL, _SPREAD = np.log([0.018, 0.014, 0.006]), np.array([0.9, 1.3, 1.2])
 _PRIOR = np.exp(-0.5 * (((np.log(_GRID) - _TYPICAL) / _SPREAD) ** 2).sum(axis=1))
-_PERSISTENCE = 0.8
+_PERSISTENCE = 0.85
 # The weak prior counts as much as this many series.
 _PRIOR_SERIES = 3
 _TAIL_DEGREES = 5
@@ -39,27 +39,22 @@ class Posterior:
     # The variances of permanent shocks, noise and moving drift.
     sizes: Array
 
-    def forecast(self, origin: int, ahead: Array | int) -> tuple[Array, Array]:
-        """The mean and variance of an observation so many years after an origin, which may differ by series."""
-        steps = np.broadcast_to(ahead, len(self.state))
-        carried = np.append(0, np.cumsum(_PERSISTENCE ** np.arange(steps.max() + 1)))
-        loading = np.column_stack([np.ones(len(steps)), steps, carried[steps]])
-        shocks, noise, drift = self.sizes[:, origin].T
+    def forecast(self, origin: int, ahead: Array) -> tuple[Array, Array]:
+        """The mean and variance of an observation so many years after an origin, as series by years."""
+        carried = np.append(0, np.cumsum(_PERSISTENCE ** np.arange(ahead.max() + 1)))
+        loading = np.stack([np.ones(len(ahead)), ahead, carried[ahead]])
         # The drift's later changes each move the level for the years that remain.
-        wander = np.append(0, np.cumsum(carried**2))[steps] * (1 - _PERSISTENCE**2)
-        variance = (
-            np.einsum("si,sij,sj->s", loading, self.covariance[:, origin], loading)
-            + steps * shocks
-            + wander * drift
-            + noise
-        )
-        return (loading * self.state[:, origin]).sum(axis=1), variance
+        wander = np.append(0, np.cumsum(carried**2))[ahead] * (1 - _PERSISTENCE**2)
+        to_come = self.sizes[:, origin] @ np.stack([ahead, np.ones(len(ahead)), wander])
+        variance = np.einsum("ih,sij,jh->sh", loading, self.covariance[:, origin], loading) + to_come
+        return self.state[:, origin] @ loading, variance
 
 
-def posterior(values: Array, known_variance: Array, drift_size: float, pools: Array) -> Posterior:
+def posterior(values: Array, known_variance: Array, drift_size: float, pools: Array, jumps: Array) -> Posterior:
     """The posterior of each series of `values` in each year, from a Kalman filter.
 
     `drift_size` is the prior deviation of the constant drift. Series with the same number in `pools` share a prior.
+    `jumps` is, for each year, the further variance of the change in level, which a shock gives.
     """
     count, years = values.shape
     shocks, noise, moving = _GRID.T**2
@@ -71,7 +66,11 @@ def posterior(values: Array, known_variance: Array, drift_size: float, pools: Ar
     result = Posterior(np.zeros((count, years, 3)), np.zeros((count, years, 3, 3)), np.zeros((count, years, 3)))
     for year in range(years):
         level, drift = level + constant + drift, _PERSISTENCE * drift
-        ll, lc, ld = ll + cc + dd + 2 * (lc + ld + cd) + shocks, lc + cc + cd, _PERSISTENCE * (ld + cd + dd)
+        ll, lc, ld = (
+            ll + cc + dd + 2 * (lc + ld + cd) + shocks + jumps[year],
+            lc + cc + cd,
+            _PERSISTENCE * (ld + cd + dd),
+        )
         cd, dd = _PERSISTENCE * cd, _PERSISTENCE**2 * dd + (1 - _PERSISTENCE**2) * moving
 
         is_seen = ~np.isnan(values[:, [year]])

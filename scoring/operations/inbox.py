@@ -4,7 +4,7 @@ import errno
 import os
 import shutil
 import time
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -13,14 +13,15 @@ from pathlib import Path
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, describe, is_interruption, is_out_of_room
 from scoring.base.progress import log
-from scoring.ingest.file_dates import file_date
+from scoring.ingest.file_dates import FileDate, file_date
 from scoring.ingest.options import LoadOptions
 from scoring.ingest.readers.archives import storable
 from scoring.loading.loading import load_files
 from scoring.loading.recording import Loaded
-from scoring.loading.refusal import Refusal
+from scoring.loading.refusal import Refusal, Unpaired
 from scoring.operations.erasing_files import scrub_file
 from scoring.sources import catalog
+from scoring.sources.source import Source
 from scoring.store.files import free_name
 from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
@@ -76,28 +77,55 @@ def load_inbox(warehouse: Warehouse) -> Inbox:
         (file_date(file.name, calendar.day_of(datetime.fromtimestamp(modified, UTC), zone)), modified, file)
         for file, modified in _finished_files(workspace, sources).items()
     ]
+    # Files that are half of a table, such as deaths with no exposure, until their other half turns up.
+    halves: dict[Path, Refusal] = {}
     for day, _, file in sorted(dated, key=lambda each: (each[0].day, *each[1:])):
-        kind = file.parent.name.lower()
-        try:
-            loaded = load_files(warehouse, kind, [file], LoadOptions(), file_date=day)
-        except Exception as error:
-            # A full disk is not the file's fault. Nothing else that one file meets may stop the night.
-            if is_interruption(error) or is_out_of_room(error):
-                raise
-            refusal = error if isinstance(error, Refusal) else Refusal(storable(file.name), describe(error), ())
-            inbox.refused.append(str(refusal))
-            inbox.refusal_records.append(refusal.record)
-            moved = _move(file, workspace.inbox / "refused" / kind)
-            warehouse.record("refused file", storable(str(moved.relative_to(workspace.inbox))), refusal.record)
-            continue
-        inbox.loaded.extend(loaded)
-        moved = _move(file, workspace.inbox / "loaded" / kind)
-        if erased_ids := [id_ for each in loaded for id_ in each.erased_ids]:
+        for files in [[file], *([half, file] for half in halves if half.parent == file.parent)]:
+            outcome = _try_loading(warehouse, files, day)
+            if not isinstance(outcome, Unpaired):
+                for each in files:
+                    halves.pop(each, None)
+                _put_away(warehouse, inbox, files, outcome, sources)
+                break
+            halves.setdefault(file, outcome)
+    for file, refusal in halves.items():
+        _put_away(warehouse, inbox, [file], refusal, sources)
+    return inbox
+
+
+def _try_loading(warehouse: Warehouse, files: list[Path], day: FileDate) -> list[Loaded] | Refusal:
+    try:
+        return load_files(warehouse, files[-1].parent.name.lower(), files, LoadOptions(), file_date=day)
+    except Exception as error:
+        # A full disk is not the file's fault. Nothing else that one file meets may stop the night.
+        if is_interruption(error) or is_out_of_room(error):
+            raise
+        return error if isinstance(error, Refusal) else Refusal(storable(files[-1].name), describe(error), ())
+
+
+def _put_away(
+    warehouse: Warehouse,
+    inbox: Inbox,
+    files: list[Path],
+    outcome: list[Loaded] | Refusal,
+    sources: Mapping[str, Source],
+) -> None:
+    folder, kind = warehouse.workspace.inbox, files[-1].parent.name.lower()
+    if isinstance(outcome, Refusal):
+        inbox.refused.append(str(outcome))
+        inbox.refusal_records.append(outcome.record)
+        for file in files:
+            moved = _move(file, folder / "refused" / kind)
+            warehouse.record("refused file", storable(str(moved.relative_to(folder))), outcome.record)
+        return
+    inbox.loaded.extend(outcome)
+    for file in files:
+        moved = _move(file, folder / "loaded" / kind)
+        if erased_ids := [id_ for each in outcome for id_ in each.erased_ids]:
             try:
                 scrub_file(warehouse, moved, sources[kind], erased_ids)
             except (ScoringError, OSError):
                 log.warning("%s holds a person who was erased, and could not be cleaned. Delete it.", moved)
-    return inbox
 
 
 def _move(file: Path, folder: Path) -> Path:

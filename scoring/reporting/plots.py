@@ -6,9 +6,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from scoring.engine.charts import Bars, Chart, Format, Lines
+from scoring.engine.charts import Bars, Chart, Format, Heatmap, Lines
 
 _LEFT, _TOP, _RIGHT = 44, 8, 18
+# A heatmap's colours are at their fullest from this size.
+_FULLEST = 0.05
 
 
 def formatted(value: float, format_: Format) -> str:
@@ -54,6 +56,8 @@ class _Axis:
 
 def layout(chart: Chart) -> dict[str, Any] | None:
     """What the template needs to draw the chart, or None if it has nothing to show."""
+    if isinstance(chart, Heatmap):
+        return _heatmap(chart)
     return _bars(chart) if isinstance(chart, Bars) else _lines(chart)
 
 
@@ -65,6 +69,34 @@ def _bars(chart: Bars) -> dict[str, Any] | None:
         else []
     )
     return {"title": chart.title, "bars": bars, "is_small": False} if bars else None
+
+
+def _heatmap(chart: Heatmap) -> dict[str, Any]:
+    width, height = 380, 240
+    across = _Axis.over([chart.years[0] - 0.5, chart.years[-1] + 0.5], _LEFT, width - _RIGHT, 5, is_whole=True)
+    bottom, count = height - 22, len(chart.rows)
+    cell_width, cell_height = (width - _RIGHT - _LEFT) / len(chart.years), (bottom - _TOP) / count
+    tops = [round(bottom - (row + 1) * cell_height, 1) for row in range(count)]
+    return {
+        **vars(chart),
+        "is_small": False,
+        "width": width,
+        "height": height,
+        "left": _LEFT,
+        "bottom": bottom,
+        "x_ticks": [(across.at(tick), formatted(tick, "year")) for tick in across.ticks],
+        "y_ticks": [(top + cell_height / 2, row) for top, row in zip(tops, chart.rows, strict=True)][
+            :: -(-count // 10)
+        ],
+        "cell_size": (round(cell_width, 2), round(cell_height, 2)),
+        "cells": [
+            (across.at(year - 0.5), top, value > 0, round(min(abs(value) / _FULLEST, 1), 2))
+            for top, row in zip(tops, chart.values, strict=True)
+            for year, value in zip(chart.years, row, strict=True)
+        ],
+        "divider": across.at(chart.last_observed + 0.5),
+        "fullest": formatted(_FULLEST, "percent"),
+    }
 
 
 def _lines(chart: Lines) -> dict[str, Any] | None:

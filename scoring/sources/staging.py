@@ -1,5 +1,6 @@
 """A load that is read but not yet stored, and what a source says about its rows."""
 
+import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -19,6 +20,16 @@ from scoring.store.loads import Load, Loads
 from scoring.store.warehouse import Warehouse
 
 
+class HalfATable(ScoringError):
+    """A file that needs another of the same command. The message refuses it if none comes."""
+
+    def __init__(self, message: str, file_name: str, rows: Any) -> None:
+        super().__init__(message)
+        self.file_name = file_name
+        # Whatever its source keeps of it meanwhile.
+        self.rows = rows
+
+
 @dataclass
 class StagedLoad:
     warehouse: Warehouse
@@ -27,6 +38,7 @@ class StagedLoad:
     declared_roles: Mapping[str, Role]
     load_id: int
     file_name: str
+    file_hash: str
     sheet: Sheet
     options: LoadOptions
     loads: Loads
@@ -34,6 +46,8 @@ class StagedLoad:
     file_date: FileDate | None
     # The other sources whose files have such a header.
     lookalikes: Sequence[str]
+    # The command's earlier files that still lack their other half. A source removes the one that it uses.
+    waiting: list[HalfATable]
     # Whether it supersedes the earlier loads of its dates. It is settled once its coverage is known.
     is_replacement: bool = False
     notes: list[str] = field(default_factory=list)
@@ -43,6 +57,10 @@ class StagedLoad:
     learnt: dict[str, Any] = field(default_factory=dict)
     # The same for what no option chose. Unlike `learnt`, it does not tell two readings of one file apart.
     facts: dict[str, Any] = field(default_factory=dict)
+
+    def also_hash(self, text: str) -> None:
+        """Make something besides the file part of what tells this load from another."""
+        self.file_hash = hashlib.sha256(f"{self.file_hash}{text}".encode()).hexdigest()
 
     @property
     def is_dated(self) -> bool:

@@ -129,17 +129,20 @@ def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int
     )
 
 
+def region_names(count: int) -> list[str]:
+    return [_REGIONS[number] if count <= len(_REGIONS) else f"Region {number + 1:05}" for number in range(count)]
+
+
 def mortality(series: int, year_count: int, last_year: int, seed: int = 0) -> pd.DataFrame:
     """Deaths and exposure by region and year: a national path, each region's own wandering about it, and chance."""
     random = np.random.default_rng(seed)
-    names = [_REGIONS[number] if series <= len(_REGIONS) else f"Region {number + 1:05}" for number in range(series)]
     national = np.cumsum(random.normal(-0.008, 0.01, year_count))
     own = np.cumsum(random.normal(0, 0.008, (series, year_count)) + random.normal(0, 0.004, (series, 1)), axis=1)
     rate = 8 * np.exp(random.normal(0, 0.15, (series, 1)) + national + own + random.normal(0, 0.008, own.shape))
     exposure = (random.lognormal(13.5, 1, (series, 1)) * 1.005 ** np.arange(year_count)).round()
     return pd.DataFrame(
         {
-            "region": np.repeat(names, year_count),
+            "region": np.repeat(region_names(series), year_count),
             "year": np.tile(np.arange(last_year - year_count + 1, last_year + 1), series),
             "deaths": random.poisson(rate * exposure / 1000).ravel(),
             "exposure": exposure.ravel().astype(np.int64),

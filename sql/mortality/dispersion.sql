@@ -1,6 +1,6 @@
 -- One row per observed year.
 with shares as (
-    select year, basis, relative_rate / avg(relative_rate) over (partition by year) as share
+    select year, basis, relative_rate / nullif(avg(relative_rate) over (partition by year), 0) as share
     from regional_rates
     where level is null and relative_rate is not null
 )

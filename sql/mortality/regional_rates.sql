@@ -7,7 +7,6 @@ with exposures as (
 series as (
     select region, sex, age_group, year, null::double as level, rate, rate as rate_upper, exposure
     from features
-    where rate is not null
     union all
     select scores.region, scores.sex, scores.age_group, year, level, scores.rate, rate_upper, exposures.exposure
     from scores
@@ -18,10 +17,12 @@ series as (
 ),
 
 regions as (
-    -- A national total is not one of the regions, unless it is the only series.
-    select *, lower(region) in ('全国', 'total', 'national', 'all') as is_total
+    -- A total is not one more region, sex or age.
     from series
-    qualify not is_total or bool_and(is_total) over ()
+    anti join totals
+        on totals.region::varchar = series.region::varchar
+        and totals.sex::varchar is not distinct from series.sex::varchar
+        and totals.age_group::varchar is not distinct from series.age_group::varchar
 ),
 
 weighted as (

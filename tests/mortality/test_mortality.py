@@ -23,14 +23,17 @@ def test_the_filter_is_the_gaussian_process_with_that_kernel(monkeypatch):
     values = np.cumsum(np.random.default_rng(0).normal(0, 0.03, 12))
     values[[0, 5]] = np.nan
     years = np.arange(1, 16)
+    jumps = 0.01 * (years == 8)
     summed = np.tril(np.ones((15, 15)))
-    changes = constant**2 + moving**2 * 0.8 ** np.abs(years[:, None] - years) + shocks**2 * np.eye(15)
+    changes = constant**2 + moving**2 * 0.85 ** np.abs(years[:, None] - years) + np.diag(shocks**2 + jumps)
     kernel = 1e3 + summed @ changes @ summed.T + noise**2 * np.eye(15)
     seen = np.flatnonzero(~np.isnan(values))
     weights = np.linalg.solve(kernel[np.ix_(seen, seen)], kernel[seen, 14])
-    mean, variance = trend_gp.posterior(values[None], np.zeros((1, 12)), constant, np.zeros(1, int)).forecast(11, 3)
-    assert mean[0] == pytest.approx(weights @ values[seen], abs=1e-7)
-    assert variance[0] == pytest.approx(kernel[14, 14] - weights @ kernel[seen, 14], rel=1e-5)
+    mean, variance = trend_gp.posterior(values[None], np.zeros((1, 12)), constant, np.zeros(1, int), jumps).forecast(
+        11, np.array([3])
+    )
+    assert mean[0, 0] == pytest.approx(weights @ values[seen], abs=1e-7)
+    assert variance[0, 0] == pytest.approx(kernel[14, 14] - weights @ kernel[seen, 14], rel=1e-5)
 
 
 @pytest.mark.parametrize("method", ["default", "paper"])

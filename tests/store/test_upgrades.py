@@ -62,8 +62,13 @@ def test_every_stored_value_opens_and_every_run_replays(frozen):
     assert contents(frozen.path / "warehouse.duckdb", columns)[0] == before
     assert frozen.rows("select * exclude (revenue_at_risk) from churn_scores order by all") == scores
     assert frozen.count("churn_scores_history where revenue_at_risk is null") == frozen.count("churn_scores_history")
-    run_ids = frozen.column("select run_id from runs where status = 'succeeded'")
-    assert [scoring.replay(frozen.workspace, run_id).is_identical for run_id in run_ids] == [True] * 15
+    runs = frozen.rows("select run_id, kind from runs where status = 'succeeded'")
+    assert len(runs) == 15
+    for run_id, kind in runs:
+        found = scoring.replay(frozen.workspace, run_id)
+        # Mortality is fitted afresh to score, by methods that have changed.
+        assert found.has_method_changed if kind == "mortality" else found.is_identical
+    assert scoring.explain(frozen.workspace, "mortality", "North")
     assert frozen.value("select read_by from sources where source = 'outcomes'") == ["churn", "purchase"]
     assert scoring.explain(frozen.workspace, "purchase", frozen.value("select user_id from purchase_scores"))
     assert (
@@ -74,10 +79,10 @@ def test_every_stored_value_opens_and_every_run_replays(frozen):
 
 def test_the_nights_go_on_with_the_same_models_pins_and_erasures(frozen):
     statuses = {outcome.job: outcome.status for outcome in scoring.run(frozen.workspace, [], day(1))}
-    # The purchase job had seen the panel's labels a month early.
-    assert statuses == {"churn": "unchanged", "mortality": "unchanged", "north": "unchanged", "purchase": "outdated"}
+    # The purchase job had seen the panel's labels a month early, and the mortality methods have changed.
+    assert statuses == {"churn": "unchanged", "mortality": "outdated", "north": "outdated", "purchase": "outdated"}
     assert {outcome.status for outcome in scoring.run(frozen.workspace, [], day(2))} == {"succeeded"}
-    assert frozen.column(f"select model_id from runs where as_of = '{day(2)}' order by job") == [1, 8, 9, 12]
+    assert frozen.column(f"select model_id from runs where as_of = '{day(2)}' order by job") == [1, 12, 13, 14]
     assert (
         frozen.load("events", "user_id,item_id,behavior,time\nC00003,1,pv,2025-03-03\nC1,1,pv,2025-03-03\n").row_count
         == 1

@@ -13,13 +13,14 @@ from scoring.base.errors import ScoringError
 _RULE = re.compile(r"[\s=+-]*|\s*\(\d+ rows?[a-z ]*\)\s*")
 # A date with its time is one value.
 _WORD = re.compile(r"\S+(?: \d\d?:\d\d\S*)?")
+_GAP = re.compile("  +")
 _MOST_TITLE_LINES = 5
 _SAMPLE_LINES = 200
 
 
 def is_aligned(lines: Sequence[str], separator: str) -> bool:
     """Whether spaces part the first lines' columns, and the likeliest separator does not."""
-    rows = [line.strip() for line in lines[_title_length(lines) : _SAMPLE_LINES] if not _RULE.fullmatch(line)]
+    rows = [line.strip() for line in lines[len(titles(lines)) : _SAMPLE_LINES] if not _RULE.fullmatch(line)]
     if len(rows) < 2 or separator in rows[0] or len(rows[0].split()) < 2:
         return False
     widths = {len(row.split()) for row in rows}
@@ -30,12 +31,15 @@ def is_aligned(lines: Sequence[str], separator: str) -> bool:
     return not is_titled_csv and (has_gaps or (len(widths) == 1 and widths.pop() > 2))
 
 
-def _title_length(lines: Sequence[str]) -> int:
-    """How many lines are a title: those above an early blank line, if none has columns."""
+def titles(lines: Sequence[str]) -> list[str]:
+    """The lines above an early blank one, if none has columns as the table below has."""
     top = [line.strip() for line in lines[:_MOST_TITLE_LINES]]
     end = top.index("") if "" in top else 0
-    has_table_below = sum(not _RULE.fullmatch(line) for line in lines[end:]) > max(1, end)
-    return end if has_table_below and not any("  " in line or _RULE.fullmatch(line) for line in top[:end]) else 0
+    below = [line.strip() for line in lines[end:] if not _RULE.fullmatch(line)]
+    if len(below) <= max(1, end) or any(map(_RULE.fullmatch, top[:end])):
+        return []
+    most_gaps = max(1, len(_GAP.findall(below[0])) / 2)
+    return top[:end] if all(len(_GAP.findall(line)) < most_gaps for line in top[:end]) else []
 
 
 def as_tab_separated(file: Path, target: Path) -> Path:
@@ -64,7 +68,7 @@ def as_tab_separated(file: Path, target: Path) -> Path:
 def _lines(file: Path) -> Iterator[str]:
     """The file's lines, with those that are not the table's made blank."""
     with file.open(encoding="utf-8") as stream:
-        title = _title_length(list(islice(stream, _SAMPLE_LINES)))
+        title = len(titles(list(islice(stream, _SAMPLE_LINES))))
         stream.seek(0)
         yield from (
             "" if number < title or _RULE.fullmatch(line) else line.rstrip() for number, line in enumerate(stream)

@@ -33,10 +33,13 @@ def read_delimited(file: Path, encoding: str, reading: Reading, *, was_aligned: 
         raise limits.line_too_long()
     fits = {candidate: _fit(lines, candidate, reading) for candidate in (["\t"] if was_aligned else _SEPARATORS)}
     separator = max(fits, key=lambda candidate: fits[candidate])
-    if not was_aligned and not fits[separator][0] and aligned.is_aligned(lines, separator):
-        return read_delimited(
-            aligned.as_tab_separated(file, reading.folder / "tabs.txt"), encoding, reading, was_aligned=True
-        )
+    names, share, _ = fits[separator]
+    # A title alone may have commas, and a column's name among them.
+    if not was_aligned and not (names and share > 0.5) and aligned.is_aligned(lines, separator):
+        tabs = aligned.as_tab_separated(file, reading.folder / "tabs.txt")
+        sheet = read_delimited(tabs, encoding, reading, was_aligned=True)
+        sheet.captions[:0] = aligned.titles(lines)
+        return sheet
     sample, line_ends = _sample(lines, separator)
     limits.check_columns(max(map(len, sample), default=0))
     found = layout.find_layout(sample, reading.vocabulary)

@@ -1,32 +1,21 @@
-"""Mortality tables: a row for each year, or years as columns."""
+"""Mortality tables: rates, or deaths and exposure, by region, sex, age and year."""
 
-import re
-import unicodedata
 from collections import Counter
 from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.calendar import DAY
-from scoring.base.errors import ScoringError, listed
-from scoring.base.sqltext import Relation, is_in, literal, same_key
+from scoring.base.errors import ScoringError, counted, listed
+from scoring.base.sqltext import Relation, same_key
 from scoring.ingest import headers
-from scoring.ingest.spellings import is_blank, narrow
 from scoring.sources import snapshots
-from scoring.sources.roles import CUSTOMER_ID, YEAR, Role, require
-from scoring.sources.source import PointInTime, Source
+from scoring.sources.mortality import agreement, cells, layout, pairs, units
+from scoring.sources.mortality.agreement import SERIES
+from scoring.sources.roles import CUSTOMER_ID, YEAR, Role
+from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.loads import Load, Loads
 from scoring.store.warehouse import Warehouse
-
-SERIES = ("region", "sex", "age_group")
-_UNITS = (
-    (r"十万|10万|per\W*(100\W?000|100k|hundred.thousand)|/\s*100\W?000", 100_000),
-    (r"万分|/万|per\W*(10\W?000|10k)|/\s*10\W?000", 10_000),
-    (r"‰|千分|per\W*(1\W?000(?!\W?\d)|1k|thousand|mille)|/\s*1\W?000", 1_000),
-    (r"%|per\W*(cent|100\b)", 100),
-    (r"^mx$|per.person", 1),
-)
-_ROW = "concat_ws(' ', region, sex, age_group, year)"
 
 
 class Mortality(Source):
@@ -40,8 +29,8 @@ class Mortality(Source):
         "sex": Role("sex gender 性别", is_text=True),
         "age": Role("age_group age age_band 年龄组 年龄段 年龄", is_text=True),
         "year": Role(f"{YEAR.usual_names} time period time_period date 时间"),
-        "rate": Role("""rate death_rate mortality_rate mortality crude_death_rate crude_rate age_adjusted_death_rate mx
-            value 人口死亡率 死亡率"""),
+        "rate": Role("""rate death_rate mortality_rate mortality crude_death_rate crude_rate age_adjusted_death_rate
+            age_adjusted_rate mx qx death_probability value obs_value 人口死亡率 死亡率"""),
         "deaths": Role("deaths death_count number_of_deaths 死亡人数 死亡数 死亡人口"),
         "exposure": Role("exposure exposures person_years population pop 暴露数 平均人口 人口数 人口"),
     }
@@ -52,7 +41,7 @@ class Mortality(Source):
         "load_id": "integer",
     }
     key = (*SERIES, "year")
-    options = ("replace", "per")
+    options = ("replace", "per", "only", "constants")
     may_have_years_as_columns = True
 
     def recognises(self, header: Sequence[str]) -> bool:
@@ -61,47 +50,58 @@ class Mortality(Source):
         return bool(is_by_year) and not CUSTOMER_ID.matches(header)
 
     def read(self, staged: StagedLoad) -> RowRules:
-        roles, header = staged.roles, staged.sheet.header
-        years = {column: year for column in header if (year := headers.year_of(column))}
-        is_wide = bool(years) and not (roles.get("year") and (roles.get("rate") or roles.get("deaths")))
-        if is_wide:
-            for role in ("year", "rate", "deaths", "exposure"):
-                roles.pop(role, None)
-            labels = [column for column in header if column not in years and column not in roles.values()]
-            if "region" not in roles and labels:
-                roles["region"] = labels[0]
-        elif not (roles.get("deaths") and roles.get("exposure") and roles.get("year")):
-            require("mortality", roles, header, "year", "rate")
+        layout.make_plain(staged)
+        stated = cells.stated(staged)
+        measure, rate = units.measure(staged, stated), "null"
+        if measure in ("rates", "probabilities"):
+            rate = f"stated_rate * {1000 / units.unit(staged, stated)!r}"
+        else:
+            stated = pairs.with_partner(staged, stated, measure)
+        if measure == "probabilities":
+            staged.notes.append("They are chances of dying within a year, and are stored as the rates that give them.")
+            rate = f"-1000 * ln(1 - case when {rate} < 1000 then {rate} / 1000 end)"
+        # One file can give several loads.
+        if choices := [*staged.learnt.get("only", {}).items(), *sorted(staged.options.constants.items())]:
+            staged.also_hash(str(choices))
         columns = {
-            "region": staged.identifier("region") if roles.get("region") else "'all'",
-            "sex": staged.identifier("sex"),
-            "age_group": staged.identifier("age"),
-        }
-        faults = [staged.unreadable("region", "region")] if roles.get("region") else []
-        stated = staged.warehouse.temp_table(
-            "stated rates", _years_as_rows(staged, years) if is_wide else _rows(staged)
-        )
-        per = _unit(staged, stated)
-        columns |= {
-            "year": "stated_year",
+            **dict(zip(self.key, cells.KEY, strict=True)),
             "deaths": "stated_deaths",
             "exposure": "stated_exposure",
-            "rate": f"coalesce(stated_rate * {1000 / per!r}, 1000 * deaths / nullif(exposure, 0))",
+            "rate": f"coalesce({rate}, 1000 * deaths / nullif(exposure, 0))",
         }
-        faults += [staged.unreadable("year", "year")] if roles.get("year") else []
+        faults = [staged.unreadable(role, role) for role in ("region", "year") if staged.roles.get(role)]
         faults.append(("rate is null", "'the value for ' || year || ' is unreadable: ' || written"))
-        if unused := [column for column in header if column not in years and column not in roles.values()]:
-            staged.notes.append(f"Not used: {listed(map(repr, unused))}.")
-        skips = [("rate is null and (written is null or exposure = 0)", "'no value'")]
-        return RowRules(columns, faults, skips, unique=self.key, cells=stated)
+        skips = [
+            ("left_out is not null and (rate is null or not contains(left_out, 'suppressed'))", "left_out"),
+            ("exposure = 0", "'no exposure'"),
+            ("rate is null and (written is null or stated_rate > 0)", "'no value'"),
+        ]
+        return RowRules(
+            columns, faults, skips, unique=self.key, cells=f"(from {stated} join {staged.sheet.cells} using (line))"
+        )
 
     def check(self, staged: StagedLoad, rows: Relation) -> None:
-        _refuse_contradictions(staged, rows)
-        _refuse_change_of_unit(staged, rows, self._rows(staged.warehouse, staged.loads, date.max))
+        earlier = self._rows(staged.warehouse, staged.loads, date.max)
+        agreement.refuse_negatives(staged, rows)
+        agreement.refuse_change_of_unit(staged, rows, earlier)
+        agreement.refuse_another_population(staged, rows, earlier)
+
+    def store(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Stored:
+        """A rate that only repeats a loaded one keeps that one's counts, as when a file of rates follows its pair."""
+        earlier = self._rows(staged.warehouse, staged.loads, date.max)
+        with_counts = f"""
+            select new.* replace (coalesce(new.deaths, old.deaths) as deaths, coalesce(new.exposure, old.exposure)
+                as exposure)
+            from ({rows}) as new left join ({earlier}) as old
+                on {same_key(self.key, "new", "old")} and new.deaths is null and new.exposure is null
+                and abs(new.rate - old.rate) <= 0.001 + old.rate / 1000"""
+        return super().store(
+            staged, with_counts if staged.loads.active(self.name) and not staged.is_replacement else rows, coverage
+        )
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
         ((years, regions),) = staged.warehouse.rows(f"select list(distinct year), count(distinct region) from {rows}")
-        staged.notes.append(f"{regions:,} regions, from {min(years)} to {max(years)}.")
+        staged.notes.append(f"{counted(regions, 'region')}, from {min(years)} to {max(years)}.")
         earlier = staged.warehouse.column(
             f"select distinct region from ({self._rows(staged.warehouse, staged.loads, date.max)})"
         )
@@ -129,99 +129,3 @@ class Mortality(Source):
 
 
 SOURCE = Mortality()
-
-
-def _written(cell: str) -> str:
-    return f"case when not {is_blank(cell)} then {cell} end"
-
-
-def _years_as_rows(staged: StagedLoad, years: dict[str, int]) -> str:
-    staged.notes.append(f"Its years are columns, from {min(years.values())} to {max(years.values())}.")
-    values = ", ".join(
-        f"({year}, {staged.values.number(column, scales_percent=False)}, {_written(staged.sheet.cell(column))})"
-        for column, year in years.items()
-    )
-    fields = "struct(stated_year integer, stated_rate double, written varchar)[]"
-    return f"""select *, null::double as stated_deaths, null::double as stated_exposure
-        from (select *, unnest([{values}]::{fields}, recursive := true) from {staged.sheet.cells})"""
-
-
-def _rows(staged: StagedLoad) -> str:
-    roles, sheet = staged.roles, staged.sheet
-    numbers = {
-        role: staged.values.number(roles[role], scales_percent=False) if roles.get(role) else "null::double"
-        for role in ("rate", "deaths", "exposure")
-    }
-    needed = ["rate"] if roles.get("rate") else ["deaths", "exposure"]
-    written = " || ' / ' || ".join(_written(sheet.cell(roles[role])) for role in needed)
-    # A spreadsheet may give a year a thousands separator.
-    digits = rf"regexp_replace({narrow(sheet.cell(roles['year']))}, '^(\d)[,. ](\d\d\d)', '\1\2')"
-    pattern = literal(r"^((?:18|19|20|21)\d\d)(?:[.,]0+|\s*年|[-/]\d+[-/]\d+.*)?$")
-    year = f"try_cast(regexp_extract({digits}, {pattern}, 1) as integer)"
-    stated = ", ".join(f"{number} as stated_{role}" for role, number in numbers.items())
-    return f"select *, {year} as stated_year, {stated}, {written} as written from {staged.sheet.cells}"
-
-
-def _unit(staged: StagedLoad, stated: Relation) -> float:
-    """How many people a stated rate is for: by the option, the header, the values' signs, the titles or the counts."""
-    ((median, example, implied),) = staged.warehouse.rows(f"""
-        select median(stated_rate), min(written), median(stated_rate * stated_exposure / nullif(stated_deaths, 0))
-        from {stated} where stated_rate > 0""")
-    if median is None:
-        return 1000
-    texts = [staged.roles.get("rate", ""), example, *staged.sheet.captions]
-    plain = [unicodedata.normalize("NFKC", text).lower().replace("_", " ") for text in texts]
-    named = next((per for text in plain for pattern, per in _UNITS if re.search(pattern, text)), None)
-    counted = next((per for _, per in _UNITS if implied and 0.5 < implied / per < 2), None)
-    per = staged.options.per or named or counted or staged.remembered.get("per")
-    if per is None and not (0.02 if staged.roles.get("age") else 0.1) < median < (
-        300 if staged.roles.get("age") else 100
-    ):
-        raise ScoringError(
-            f"Its rates are about {median:g}, which is unlikely for deaths per 1,000. "
-            "If the unit differs from that, give it with --per, as in --per 100000; if not, add --per 1000."
-        )
-    staged.learnt["per"] = per
-    staged.notes.append(f"Its rates are read as deaths per {per or 1000:,g}.")
-    return per or 1000
-
-
-def _refuse_contradictions(staged: StagedLoad, rows: Relation) -> None:
-    found = staged.warehouse.column
-    if negative := found(
-        f"select 'line ' || line || ' (' || {_ROW} || ')' from {rows} where least(rate, deaths, exposure) < 0 "
-        "order by line"
-    ):
-        raise ScoringError(f"It has negative values, on {listed(negative)}. Correct them, or leave them blank.")
-    if several := found(f"""
-        select {_ROW} || ' (lines ' || array_to_string(list(line order by line)[:4], ', ') || ')' from {rows}
-        group by region, sex, age_group, year having count(distinct rate) > 1 order by min(line)"""):
-        raise ScoringError(
-            f"It has several different values for {listed(several, most=4)}. Keep one row for each region, sex, age "
-            "group and year (for a table by cause, only the total), or name what tells them apart with --col "
-            "region=COLUMN, --col sex=COLUMN or --col age=COLUMN."
-        )
-
-
-def _refuse_change_of_unit(staged: StagedLoad, rows: Relation, earlier: str) -> None:
-    warehouse = staged.warehouse
-    replaced = warehouse.column(f"select distinct year from {rows}") if staged.options.replace else []
-    compared = warehouse.rows(f"""
-        with new as (select region, sex, age_group, year, rate, line from {rows} where rate > 0),
-        spans as (select region, sex, age_group, median(year) as year, median(rate) as rate, min(line) as line from new
-        group by all),
-        old as (from ({earlier}) where rate > 0 and not ({is_in("year", replaced)}))
-        select concat_ws(' ', spans.region, spans.sex, spans.age_group), line, spans.rate,
-            list_median(arg_min(old.rate, abs(old.year - spans.year), 3))
-        from spans join old on {same_key(SERIES, "spans", "old")}
-        group by all order by line""")
-    changes = [
-        (max(new / old, old / new), f"{series} on line {line} ({new:g} against {old:g})")
-        for series, line, new, old in compared
-    ]
-    jumped = [text for factor, text in changes if factor > 5]
-    if len(jumped) > len(changes) / 2 or any(factor > 50 for factor, _ in changes):
-        raise ScoringError(
-            f"Its unit seems to differ from that of earlier loads: {listed(jumped, most=4)}. "
-            "Give its unit with --per, as in --per 100000, or unload the earlier file if that one is wrong."
-        )

@@ -1,0 +1,1 @@
+"""Reading the tables of deaths, exposures and rates that statistics offices publish."""
