@@ -23,7 +23,7 @@ def train(context: MortalityContext) -> Trained:
         earlier = series.fit(context, panel.window(origins[0], found.history_years))
         known = {origin: panel.window(origin, found.history_years) for origin in steps}
         rows = backtest.against_observed(
-            panel,
+            projection.modelled(panel),
             {
                 origin: projection.project(
                     earlier, then, origin + steps[origin], series.shocks_in(context, then)
