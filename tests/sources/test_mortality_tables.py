@@ -1,7 +1,15 @@
 """Mortality tables: units and layouts."""
 
+import shutil
+from math import inf
+
+import numpy as np
 import pytest
 from helpers import refusal
+
+import scoring
+from scoring.sources.mortality.ages import spans_of
+from scoring.synthetic.lives import lives
 
 
 @pytest.mark.parametrize(
@@ -36,3 +44,176 @@ def test_a_statistics_bureau_layout(ws):
         ("北京市", 2024, 6.08),
         ("天津市", 2024, 6.96),
     ]
+
+
+ROWS = "select region, sex, age_group, year, round(rate, 6), deaths, exposure from raw.mortality order by all"
+
+
+def hmd(ws, title, name, *rows, columns="Female Male Total"):
+    lines = [f"{title}, \tLast modified: 01 Jan 2024;  Methods Protocol: v6 (2017)", ""]
+    lines += ["".join(f"{cell:>14}" for cell in row.split()) for row in (f"Year Age {columns}", *rows)]
+    return ws.file("\n".join(lines) + "\n", name)
+
+
+def hmd_pair(ws, country="England and Wales, Total Population", prefix=""):
+    return [
+        hmd(
+            ws,
+            f"{country}, Deaths (period 1x1)",
+            f"{prefix}D.txt",
+            "2020 80 40.00 60.00 100.00",
+            "2020 110+ 1.00 0.00 1.00",
+        ),
+        hmd(
+            ws,
+            f"{country}, Exposure to risk (period 1x1)",
+            f"{prefix}E.txt",
+            "2020 80 1000.00 1000.00 2000.00",
+            "2020 110+ 2.00 0.00 2.00",
+        ),
+    ]
+
+
+def test_deaths_and_exposures_are_one_load_in_any_order(ws):
+    files = hmd_pair(ws)
+    assert "exposures" in refusal(ws, "mortality", files[0])
+    (loaded,) = scoring.load(ws.workspace, "mortality", *files)
+    assert (loaded.name, loaded.row_count) == ("D.txt + E.txt", 5)
+    assert ws.rows(ROWS)[:3] == [
+        ("England and Wales", "female", "110+", 2020, 500, 1, 2),
+        ("England and Wales", "female", "80", 2020, 40, 40, 1000),
+        ("England and Wales", "male", "80", 2020, 60, 60, 1000),
+    ]
+    assert not scoring.load(ws.workspace, "mortality", *files[::-1])[0].is_new
+
+
+def test_several_countries_are_paired_by_their_titles_also_in_the_inbox(ws):
+    (deaths, exposures), others = hmd_pair(ws, "Chile", "1"), hmd_pair(ws, "Japan", "2")
+    lone = hmd_pair(ws, "Italy", "3")[0]
+    for file in (deaths, others[0], lone, others[1], exposures):
+        shutil.copy(file, ws.path / "inbox/mortality")
+    ws.night()
+    assert ws.rows("select region, count(*) from raw.mortality group by 1 order by 1") == [("Chile", 5), ("Japan", 5)]
+    assert [file.name for file in (ws.path / "inbox/refused/mortality").iterdir()] == ["3D.txt"]
+    assert len(list((ws.path / "inbox/loaded/mortality").iterdir())) == 4
+
+
+def test_the_database_s_rates_life_tables_and_cohorts(ws):
+    scoring.load(ws.workspace, "mortality", *hmd_pair(ws, "Chile"))
+    ws.load(
+        "mortality",
+        hmd(ws, "Chile, Death rates (period 1x1)", "M.txt", "2020 80 0.040000 0.070000 .", "2021 80 0.041000 . ."),
+    )
+    assert ws.rows("select sex, year, round(rate), deaths from raw.mortality where load_id = 2 order by all") == [
+        ("female", 2020, 40, 40),
+        ("female", 2021, 41, None),
+        ("male", 2020, 70, None),
+    ]
+    rows = ("2020 80 0.05000 0.04878 0.50", "2020 81 0.06000 0.05825 0.50")
+    ws.load("mortality", hmd(ws, "Peru, Life tables (period 1x1), Females", "f.txt", *rows, columns="mx qx ax"))
+    assert ws.rows(ROWS)[-2] == ("Peru", "female", "80", 2020, 50, None, None)
+    assert "years of birth" in refusal(ws, "mortality", hmd(ws, "Peru, Death rates (cohort 1x1)", "c.txt", *rows))
+
+
+def test_a_wonder_export_with_its_notes(ws):
+    lines = [
+        '"Notes"|"State"|"State Code"|"Ten-Year Age Groups"|"Ten-Year Age Groups '
+        'Code"|"Year"|Deaths|Population|Crude Rate',
+        '|"Utah"|"49"|"< 1 year"|"1"|"2021"|200|50000|400.0',
+        '|"Utah"|"49"|"1-4 years"|"1-4"|"2021"|15|200000|Unreliable',
+        '|"Utah"|"49"|"5-14 years"|"5-14"|"2021"|Suppressed|500000|Suppressed',
+        '|"Utah"|"49"|"Not Stated"|"NS"|"2021"|12|Not Applicable|Not Applicable',
+        '"Total"|"Utah"|"49"|||"2021"|230|750000|30.7',
+        '|"Utah"|"49"|"< 1 year"|"1"|"2022 (provisional)"|210|50000|420.0',
+        '|"Utah"|"49"|"< 1 year"|"1"|"2023 (provisional and partial)"|90|50000|180.0',
+        '"Total"||||||9999|99999|9999.0',
+        '"---"',
+        '"Dataset: Provisional Mortality Statistics"',
+        *['"The 95% limits of a rate are shown for the"', '"population."'] * 70,
+    ]
+    loaded = ws.load("mortality", "\r\n".join(lines).replace("|", "\t"))
+    assert ws.rows("select age_group, year, round(rate, 6) from raw.mortality order by all") == [
+        ("1-4 years", 2021, 0.075),
+        ("< 1 year", 2021, 4),
+        ("< 1 year", 2022, 4.2),
+    ]
+    said = " ".join(loaded.notes)
+    assert all(words in said for words in ("a partial year, 2023", "a suppressed value", "as they stand: 2022"))
+    assert loaded.rejected_count == 0
+
+
+def test_a_eurostat_table_needs_one_indicator_and_remembers_it(ws):
+    text = "freq,indic_de,geo\\TIME_PERIOD\t2020 \t2021 \nA,GDEATHRT,DE\t11.9 b\t12.3 ep\nA,GDEATHRT,FR\t: \t9.8 p\n"
+    text += "A,GBIRTHRT,DE\t9.3 \t9.6 \nA,DEATH,DE\t985572 \t1023687 \n"
+    assert "--only indic_de=VALUE, where 'indic_de' holds DEATH, GBIRTHRT and GDEATHRT" in refusal(
+        ws, "mortality", text
+    )
+    assert "No row has 'X'" in refusal(ws, "mortality", text, only={"indic_de": "X"})
+    assert "holds deaths" in refusal(ws, "mortality", text, only={"indic_de": "DEATH"})
+    file = ws.file(text)
+    ws.cli("load", "mortality", file, "--only", "indic_de=gdeathrt", "--only", "geo=DE", "--only", "geo=FR")
+    assert ws.rows("select region, year, rate from raw.mortality order by all") == [
+        ("DE", 2020, 11.9),
+        ("DE", 2021, 12.3),
+        ("FR", 2021, 9.8),
+    ]
+    assert ws.load("mortality", text.replace("2021", "2022")).row_count == 3
+    assert ws.load("mortality", file, only={"indic_de": "GDEATHRT", "geo": "FR"}).is_new
+
+
+@pytest.fixture(scope="module")
+def matrices():
+    table = lives(1, 4, 2024).query("sex == 'male' and 50 <= age < 90")
+    return [table.pivot(index="age", columns="year", values=column) for column in ("deaths", "exposure")]
+
+
+@pytest.mark.parametrize("per", [1, 1000, 100_000])
+@pytest.mark.parametrize("is_turned", [False, True])
+def test_a_matrix_of_rates_is_read_in_the_unit_that_fits(ws, matrices, per, is_turned):
+    rates = matrices[0] / matrices[1]
+    text = (per * rates.T).to_csv() if is_turned else (per * rates).rename_axis(None).to_csv()
+    assert f"per {per:,}, since nothing names a unit" in " ".join(
+        ws.load("mortality", ws.file(text, "males.csv")).notes
+    )
+    assert ws.rows("select region, sex, rate from raw.mortality where age_group = '70' and year = 2023") == [
+        ("all", "male", pytest.approx(1000 * rates.loc[70, 2023]))
+    ]
+
+
+def test_chances_of_dying_become_rates(ws, matrices):
+    rates = matrices[0] / matrices[1]
+    ws.load("mortality", ws.file((-np.expm1(-rates)).to_csv(), "qx.csv"))
+    assert ws.value("select max(rate) from raw.mortality") == pytest.approx(1000 * rates.max(axis=None))
+
+
+@pytest.mark.parametrize("names", [("Deaths.csv", "Population.csv"), ("table1.csv", "table2.csv")])
+def test_matrices_of_counts_are_refused_alone_and_read_together(ws, matrices, names):
+    files = [
+        ws.file(matrix.to_csv(), name) for matrix, name in zip((matrices[0] // 20, matrices[1]), names, strict=True)
+    ]
+    assert all("exposure" in refusal(ws, "mortality", file) for file in files)
+    scoring.load(ws.workspace, "mortality", *files)
+    assert ws.value("select sum(deaths) from raw.mortality") == (matrices[0] // 20).sum(axis=None)
+
+
+def test_another_population_does_not_pass_as_a_correction(ws, matrices):
+    rates = matrices[0] / matrices[1]
+    ws.load("mortality", rates.to_csv())
+    assert "--set region=NAME" in refusal(ws, "mortality", (rates * 0.7).to_csv())
+    ws.load("mortality", (rates * 0.7).to_csv(), constants={"region": "Wales"})
+    assert ws.column("select distinct region from raw.mortality order by 1") == ["Wales", "all"]
+
+
+@pytest.mark.parametrize(
+    ("labels", "spans"),
+    [
+        (["< 1 year", "1-4 years", "5 – 14", "85+ years", "Total"], [(0, 1), (1, 5), (5, 15), (85, inf)]),
+        (["Y_LT1", "Y1", "Y5-9", "Y_GE85", "UNK"], [(0, 1), (1, 2), (5, 10), (85, inf)]),
+        (["Y98", "Y99", "Y_OPEN"], [(98, 99), (99, 100), (100, inf)]),
+        (["Under 15", "15 to 64", "65 and over", "over 90"], [(0, 15), (15, 65), (65, inf), (91, inf)]),
+        (["0", "1", "5", "10", "80"], [(0, 1), (1, 5), (5, 10), (10, 80), (80, inf)]),
+        (["60.0", "[60, 65)", "６５岁", "100岁及以上"], [(60, 61), (60, 65), (65, 66), (100, inf)]),
+    ],
+)
+def test_ages_as_they_are_written(labels, spans):
+    assert list(spans_of(labels).values()) == spans

@@ -13,7 +13,7 @@ from scoring.sources.staging import StagedLoad
 # Eurostat names the keys of its first column, then a backslash and what the other columns are.
 _PACKED = re.compile(r"((?:\w+,)*\w+)\\(?:time|time_period)", re.IGNORECASE)
 _HMD_TITLE = re.compile(
-    r"(.+?)(?:, Total(?: National)? Population)?, *(?:Deaths|Exposure to risk|Death rates|Life tables|Population size)"
+    r"(.+?)(?:, Total(?: National)? Population)?, *(Deaths|Exposure to risk|Death rates|Life tables|Population size)"
     r" *\((cohort)?",
     re.IGNORECASE,
 )
@@ -43,9 +43,10 @@ def make_plain(staged: StagedLoad) -> None:
 def _chosen(staged: StagedLoad) -> dict[str, list[str]]:
     """The values to keep, by column."""
     sheet, found = staged.sheet, dict[str, list[str]]()
-    remembered = {
-        column: values for column, values in staged.remembered.get("only", {}).items() if column in sheet.header
-    }
+    # A table's years move on, so its other columns say which earlier file it is like.
+    keys = staged.facts["key_columns"] = sorted(column for column in sheet.header if not year_of(column))
+    alike = [load.mapping for load in staged.loads.active(staged.kind) if load.mapping.get("key_columns") == keys]
+    remembered = alike[-1].get("only", {}) if alike else {}
     for wanted, given in (staged.options.only or remembered).items():
         if not (column := headers.find(wanted, sheet.header)):
             raise unknown("column", wanted, sheet.header)
@@ -123,8 +124,8 @@ def _are_ages(labels: Sequence[str]) -> bool:
 def constants(staged: StagedLoad, spread: str) -> dict[str, str]:
     """The region and sex of all rows, where no column has them: from --set, the title or the file's name."""
     found, roles, titles = {}, staged.roles, staged.sheet.captions[:1]
-    if hmd := titles and _HMD_TITLE.match(titles[0]):
-        if hmd[2]:
+    if hmd := hmd_title(staged):
+        if hmd[3]:
             raise ScoringError("Its years are years of birth. Load the period files, such as Deaths_1x1.txt, instead.")
         found["region"] = hmd[1].strip()
     if roles.get("age") or spread == "age":
@@ -142,5 +143,6 @@ def constants(staged: StagedLoad, spread: str) -> dict[str, str]:
     return found
 
 
-def is_hmd(staged: StagedLoad) -> bool:
-    return any(map(_HMD_TITLE.match, staged.sheet.captions[:1]))
+def hmd_title(staged: StagedLoad) -> re.Match[str] | None:
+    """In a file of the Human Mortality Database: the country, what the file holds, and whether it is by cohort."""
+    return _HMD_TITLE.match("".join(staged.sheet.captions[:1]))

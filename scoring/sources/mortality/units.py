@@ -69,31 +69,36 @@ def measure(staged: StagedLoad, stated: Relation) -> Measure:
         )
     if roles.get("rate") and not headers.has_word(roles["rate"], "value"):
         return "probabilities" if re.search(_MEASURES[0][0], " ".join(headers.words(roles["rate"]))) else "rates"
-    texts = _descriptions(staged)
-    said = [
-        found
-        for text in texts
-        for pattern, found in _MEASURES
-        if not _FOOTNOTE.match(text) and re.search(pattern, " ".join(headers.words(text)))
-    ]
-    named = next((found for found in said if found != "counts"), said[0] if said else None)
+    texts = [hmd[2]] if (hmd := layout.hmd_title(staged)) else _descriptions(staged)
     ((middle, whole, spread),) = staged.warehouse.rows(f"""
         select median(stated_rate), avg((stated_rate % 1 = 0)::integer),
             quantile_cont(stated_rate, 0.95) / quantile_cont(stated_rate, 0.05)
         from {stated} where stated_rate > 0""")
+    # A title may well speak of a population, but none is this small.
+    said = [each for text in texts if (each := _said_in(text, may_be_exposures=bool(hmd) or (middle or 0) > 100))]
+    named = next((found for found in said if found != "counts"), said[0] if said else None)
     if named == "probabilities" or middle is None:
         return named or "rates"
     if staged.options.per or _named_unit(texts) or staged.remembered.get("rates_named") == (named or "nothing"):
         staged.facts["rates_named"] = (named or "nothing") if not _named_unit(texts) else None
         return "rates"
-    # A title may well speak of a population, but none is this small.
-    if named in ("deaths", "counts") or (named == "exposures" and middle > 100):
+    if named in ("deaths", "exposures", "counts"):
         return named
     by_age = _by_age(staged, stated)
-    if named == "rates" and roles.get("rate"):
+    if named == "rates" and (hmd or roles.get("rate")):
         return "rates"
     is_counted = _rises_too_slowly(by_age) if by_age else whole > 0.95 and spread > 5 and named != "rates"
     return "counts" if is_counted else "rates"
+
+
+def _said_in(text: str, *, may_be_exposures: bool) -> Measure | None:
+    words = "" if _FOOTNOTE.match(text) else " ".join(headers.words(text))
+    said = [
+        found
+        for pattern, found in _MEASURES
+        if re.search(pattern, words) and (may_be_exposures or found != "exposures")
+    ]
+    return "counts" if said[:2] == ["exposures", "deaths"] else next(iter(said), None)
 
 
 def _by_age(staged: StagedLoad, stated: Relation) -> dict[float, float]:
@@ -122,7 +127,7 @@ def unit(staged: StagedLoad, stated: Relation) -> float:
         return 1000
     evidence = {
         "as --per says": staged.options.per,
-        "as it says": _named_unit([staged.roles.get("rate", ""), example]) or (1 if layout.is_hmd(staged) else None),
+        "as it says": _named_unit([staged.roles.get("rate", ""), example]) or (1 if layout.hmd_title(staged) else None),
         "as its counts show": next((per for _, per in _UNITS if implied and 0.5 < implied / per < 2), None),
         "as its title or name says": _named_unit(_descriptions(staged)),
         "as in the last such file": staged.remembered.get("per"),
