@@ -21,10 +21,11 @@ _DEVIATIONS, _LEAST_JUMP = 3.5, 0.06
 _USUAL_SPREAD, _PRIOR_YEARS = 0.02, 3
 # An excess that outlasts this many years is a new level.
 _LONGEST_SPELL = 3
-# Years in which an excess falls to about a third.
-_FADING_YEARS = 7
+# The years in which an excess falls to about a third, and how long it holds up before it does. In crude rates a
+# jump is as often a census or a survey rebased, which only time tells from an epidemic.
+_FADING, _CRUDE_FADING = (3, 2), (7, 4)
 # The deviation of a level's move in a shock, and that of what will remain, as a share of the excess.
-_JUMP, _DOUBT = 0.05, 0.3
+_JUMP, _DOUBT = 0.05, 0.4
 # Pandemics, wars and the worst winters. The spread of their sizes is a share of the mean.
 _SHOCKS_A_CENTURY, _USUAL_SHOCK, _SIZE_SPREAD = 4, 0.14, 0.4
 _USUAL_SPELL = 2.5
@@ -38,6 +39,7 @@ class Shocks:
 
     is_shock: Array
     excess: Array
+    fading_pace: tuple[int, int]
 
     @classmethod
     def of(cls, panel: Panel, listed: ShockYears = "auto") -> "Shocks":
@@ -63,7 +65,7 @@ class Shocks:
             if gap == 1 and is_seen[year - 1] and not is_shock[year - 1]:
                 calm.append(steps[year - 1])
             last_calm = year
-        return cls(is_shock, excess)
+        return cls(is_shock, excess, _FADING if panel.has_ages or listed != "auto" else _CRUDE_FADING)
 
     @property
     def jumps(self) -> Array:
@@ -81,8 +83,8 @@ class Shocks:
         if calm == origin:
             return mean, variance
         calm_mean, calm_variance = forecast(calm, ahead + origin - calm)
-        # It falls slowly at first, since a break in a census looks like an epidemic until some years have passed.
-        excess, remaining = mean - calm_mean, np.exp(-((ahead / _FADING_YEARS) ** 4))
+        years, power = self.fading_pace
+        excess, remaining = mean - calm_mean, np.exp(-((ahead / years) ** power))
         doubt = np.where(ahead > 0, _DOUBT * excess, 0)
         return calm_mean + remaining * excess, remaining * variance + (1 - remaining) * calm_variance + doubt**2
 

@@ -59,16 +59,22 @@ def _descriptions(staged: StagedLoad) -> list[str]:
 
 def measure(staged: StagedLoad, stated: Relation) -> Measure:
     roles = staged.roles
-    if not roles.get("rate") and (roles.get("deaths") or roles.get("exposure")):
-        return (
-            "rates"
-            if roles.get("deaths") and roles.get("exposure")
-            else "deaths"
-            if roles.get("deaths")
-            else "exposures"
-        )
-    if roles.get("rate") and not headers.has_word(roles["rate"], "value"):
-        return "probabilities" if re.search(_MEASURES[0][0], " ".join(headers.words(roles["rate"]))) else "rates"
+    has_deaths, has_exposure = bool(roles.get("deaths")), bool(roles.get("exposure"))
+    if not roles.get("rate") and has_deaths != has_exposure:
+        return "deaths" if has_deaths else "exposures"
+    if (column := roles.get("rate")) and not headers.has_word(column, "value"):
+        return "probabilities" if _said_in(column, may_be_exposures=False) == "probabilities" else "rates"
+    if has_deaths and has_exposure:
+        return "rates"
+    found = _judged(staged, stated)
+    if found != "probabilities" and (staged.options.per or staged.remembered.get("rates_despite") == found):
+        staged.facts["rates_despite"] = found
+        return "rates"
+    return found
+
+
+def _judged(staged: StagedLoad, stated: Relation) -> Measure:
+    """The measure of numbers that no column names, by what the file says and by the numbers themselves."""
     texts = [hmd[2]] if (hmd := layout.hmd_title(staged)) else _descriptions(staged)
     ((middle, whole, spread),) = staged.warehouse.rows(f"""
         select median(stated_rate), avg((stated_rate % 1 = 0)::integer),
@@ -79,15 +85,12 @@ def measure(staged: StagedLoad, stated: Relation) -> Measure:
     named = next((found for found in said if found != "counts"), said[0] if said else None)
     if named == "probabilities" or middle is None:
         return named or "rates"
-    if staged.options.per or _named_unit(texts) or staged.remembered.get("rates_named") == (named or "nothing"):
-        staged.facts["rates_named"] = (named or "nothing") if not _named_unit(texts) else None
+    if _named_unit(texts) or (named == "rates" and (hmd or staged.roles.get("rate"))):
         return "rates"
-    if named in ("deaths", "exposures", "counts"):
+    if named and named != "rates":
         return named
     by_age = _by_age(staged, stated)
-    if named == "rates" and (hmd or roles.get("rate")):
-        return "rates"
-    is_counted = _rises_too_slowly(by_age) if by_age else whole > 0.95 and spread > 5 and named != "rates"
+    is_counted = _rises_too_slowly(by_age) if by_age else whole > 0.95 and spread > 5 and not named
     return "counts" if is_counted else "rates"
 
 
