@@ -24,6 +24,7 @@ _MODULES = {
     "operations.running": ("backfill", "run"),
     "operations.schedule": ("schedule",),
     "operations.status": ("status",),
+    "operations.transfers": ("deliver", "pull"),
     "operations.upkeep": ("backup", "prune"),
     "reporting.page": ("report",),
     "operations.creation": ("init",),
@@ -39,6 +40,7 @@ __all__ = [
     "Workspace",
     "backfill",
     "backup",
+    "deliver",
     "demo",
     "diff",
     "erase",
@@ -54,6 +56,7 @@ __all__ = [
     "promote",
     "prune",
     "publish",
+    "pull",
     "query",
     "release",
     "replay",
@@ -84,6 +87,7 @@ if TYPE_CHECKING:
     from scoring.operations.running import backfill, run
     from scoring.operations.schedule import schedule
     from scoring.operations.status import status
+    from scoring.operations.transfers import deliver, pull
     from scoring.operations.upkeep import backup, prune
     from scoring.publishing.session import publish
     from scoring.reporting.page import report

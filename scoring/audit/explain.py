@@ -7,6 +7,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from scoring.audit.past_runs import run_with_rows
+from scoring.base.arguments import as_names
+from scoring.base.calendar import Day, as_day
 from scoring.base.errors import ScoringError, listed, unknown
 from scoring.base.sqltext import is_row, literal
 from scoring.base.table import Table
@@ -23,13 +25,13 @@ from scoring.workspace.paths import Workspace
 _MOST_ROWS, _MOST_HISTORY = 20, 30
 
 
-def explain(workspace: Workspace, job: str, *key: str, as_of: date | None = None) -> list[Table]:
+def explain(workspace: Workspace, job: str, *key: str, as_of: Day | None = None) -> list[Table]:
     """Tables that trace a score of the latest or a given day.
 
     The key is one or more customers; a user and optionally an item; or a region and optionally sex, age group and year.
     """
     with session.reading(workspace, "explain") as warehouse:
-        run = _find_run(warehouse, job, as_of)
+        run, key = _find_run(warehouse, job, None if as_of is None else as_day(as_of)), as_names(key)
         kind = kinds.named(run.kind)
         keys = [[part] for part in key] if len(kind.scores.key) == 1 else [key]
         runs = [run if as_of else _last_run_with(warehouse, kind, run, parts[0]) for parts in keys]

@@ -2,14 +2,15 @@
 
 import math
 import tempfile
+from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 
 from scoring.audit import query
+from scoring.base.calendar import Day, as_day
 from scoring.base.cells import FORMULA_PATTERN, inert
 from scoring.base.errors import ScoringError, unknown
 from scoring.base.sqltext import literal, name
-from scoring.publishing.reader import open_published
 from scoring.store.database import Database
 from scoring.store.files import move_into_place
 from scoring.workspace.paths import Workspace
@@ -19,10 +20,15 @@ _SHEET_ROWS = 2**20 - 1
 
 
 def export(
-    workspace: Workspace, job: str, output: str | Path, where: str | None = None, as_of: date | None = None
+    workspace: Workspace, job: str, output: str | Path, where: str | None = None, as_of: Day | None = None
 ) -> int:
     """The number of rows written: a job's latest scores, or a day's, in the format that the extension names."""
-    target = Path(output).expanduser().resolve()
+    day = None if as_of is None else as_day(as_of)
+    return write(workspace, Path(output).expanduser().resolve(), lambda database: scores(database, job, where, day))
+
+
+def write(workspace: Workspace, target: Path, choose_rows: Callable[[Database], str]) -> int:
+    """The number of rows written of a query on the published results. A reader sees the old file or the new."""
     format_ = target.suffix.lower().removeprefix(".")
     if format_ not in FORMATS:
         raise ScoringError(f"{target.name} should end in .csv, .parquet or .xlsx.")
@@ -30,13 +36,9 @@ def export(
         raise ScoringError(f"{target.parent} is not a folder to export to. Choose another.")
     with (
         tempfile.TemporaryDirectory(prefix=".export-", dir=target.parent) as folder,
-        open_published(workspace, upgrade=True) as database,
-        query.explaining_errors(),
+        query.confined(workspace, Path(folder)) as database,
     ):
-        database.execute(f"set temp_directory = {literal(Path(folder) / 'spill')}")
-        query.confine(database, workspace, folder)
-        rows = _rows(database, job, where, as_of)
-        query.check_reads_only(database, rows)
+        rows = query.one_query(database, choose_rows(database))
         count, aside = database.count(f"({rows})"), Path(folder) / f"export.{format_}"
         if format_ == "parquet":
             database.write_parquet(rows, aside)
@@ -53,7 +55,10 @@ def export(
     return count
 
 
-def _rows(database: Database, job: str, where: str | None, as_of: date | None) -> str:
+def scores(
+    database: Database, job: str, where: str | None = None, as_of: date | None = None, *, is_ordered: bool = True
+) -> str:
+    """A query for a job's latest scores, or a day's."""
     heads = {
         row[0]: row[1:]
         for row in database.rows(
@@ -70,7 +75,10 @@ def _rows(database: Database, job: str, where: str | None, as_of: date | None) -
     if run_id is None:
         raise ScoringError(f"{job} has no scores for {day}; its latest are for {latest}.")
     source = table if day == latest else f"(select * exclude (is_current) from {table}_history)"
-    return f"select * from (from {source} where run_id = {run_id}) where ({where or 'true'}\n) order by {order}"
+    return (
+        f"select * from (from {source} where run_id = {run_id}) where ({where or 'true'}\n)"
+        + f" order by {order}" * is_ordered
+    )
 
 
 def _write_csv(database: Database, rows: str, file: Path) -> None:

@@ -1,7 +1,6 @@
 """Listing the models, printing their features, and comparing methods on the user's own data."""
 
-from datetime import date
-
+from scoring.base.calendar import Day
 from scoring.base.errors import ScoringError, unknown
 from scoring.base.table import Table
 from scoring.publishing.reader import open_published
@@ -26,7 +25,7 @@ def models(workspace: Workspace, job: str | None = None) -> Table:
         )
 
 
-def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep: bool = False) -> list[Table]:
+def evaluate(workspace: Workspace, job: str, as_of: Day | None = None, *, sweep: bool = False) -> list[Table]:
     """Tables that compare the default with the paper's method and the baselines, on all that is known by a day.
 
     Nothing is stored.
@@ -35,7 +34,7 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
     from scoring.publishing import session
 
     with session.reading(workspace, f"evaluate {job}") as warehouse:
-        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of or workspace.today())
+        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), workspace.day(as_of))
         kind = context.job.kind
         if sweep and not kind.can_sweep:
             raise ScoringError(f"--sweep is not for {kind.name} jobs.")
@@ -44,14 +43,14 @@ def evaluate(workspace: Workspace, job: str, as_of: date | None = None, *, sweep
         return kind.evaluate(context, sweep)
 
 
-def features(workspace: Workspace, job: str, as_of: date | None = None) -> str:
+def features(workspace: Workspace, job: str, as_of: Day | None = None) -> str:
     """The feature SQL that the job's kind writes from the tables known on a day, by default today."""
     from scoring.engine import jobs
     from scoring.engine.features import with_chosen_settings
     from scoring.publishing import session
 
     with session.reading(workspace, f"features {job}") as warehouse:
-        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), as_of or workspace.today())
+        context = jobs.context_for(warehouse, jobs.read_job(workspace, job), workspace.day(as_of))
         kind = context.job.kind
         kind.freshness(context)
         return (

@@ -5,12 +5,14 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import date
+from pathlib import Path
 from typing import Any
 
 import duckdb
 
+from scoring.base.calendar import Day, as_day
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import literal
+from scoring.base.sqltext import literal, without_semicolon
 from scoring.base.table import Table
 from scoring.publishing.reader import open_published
 from scoring.store.database import Database
@@ -22,10 +24,15 @@ _ACTING = re.compile(
 )
 
 
-def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: date | None = None) -> Table:
+def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: Day | None = None) -> Table:
     """The whole result in memory. `as_of` implies the warehouse, and adds `known.*` and `features.<job>`."""
-    with streamed(workspace, sql, warehouse=warehouse, as_of=as_of) as (columns, rows):
-        return Table(columns, list(rows))
+    from scoring.audit.results import Result
+
+    with _opened(workspace, sql, warehouse, None if as_of is None else as_day(as_of)) as database, explaining_errors():
+        database.execute("set arrow_lossless_conversion = true")
+        confine(database, workspace)
+        check_reads_only(database, sql)
+        return Result(database, sql)
 
 
 @contextmanager
@@ -56,6 +63,21 @@ def _opened(workspace: Workspace, sql: str, warehouse: bool, as_of: date | None)
         if as_of:
             expose(database, as_of, sql)
         yield database
+
+
+@contextmanager
+def confined(workspace: Workspace, folder: Path) -> Iterator[Database]:
+    """The published copy, for a query that may spill to this folder and write in it."""
+    with open_published(workspace, upgrade=True) as database, explaining_errors():
+        database.execute(f"set temp_directory = {literal(folder / 'spill')}")
+        confine(database, workspace, folder)
+        yield database
+
+
+def one_query(database: Database, sql: str) -> str:
+    """A query that only reads, written so that it can stand inside another."""
+    check_reads_only(database, sql)
+    return without_semicolon(sql)
 
 
 def confine(database: Database, workspace: Workspace, *writable: Any) -> None:

@@ -6,8 +6,13 @@ from dataclasses import dataclass
 from datetime import UTC, date, datetime, timedelta
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any, cast
+from typing import Any, Literal, cast
 
+from scoring.base.errors import ScoringError
+
+# A date, or its text as in '2025-01-31'.
+Day = date | str
+Cadence = Literal["daily", "weekly", "monthly"]
 DAY = timedelta(days=1)
 # Fewer days than this say too little about how long a silence can be.
 _FEWEST_DAYS = 10
@@ -19,6 +24,30 @@ def now() -> datetime:
 
 def today(zone: str) -> date:
     return day_of(now(), zone)
+
+
+def as_day(given: Day) -> date:
+    """The date itself, also of a time or a pandas timestamp."""
+    try:
+        moment = given if isinstance(given, date) else datetime.fromisoformat(str(given).strip())
+        return date(moment.year, moment.month, moment.day)
+    except (TypeError, ValueError):
+        raise ScoringError(f"{given!r} is not a date such as 2025-01-31.") from None
+
+
+def duration(text: str) -> timedelta:
+    if not (match := re.fullmatch(r"\s*(\d{1,5})\s*(second|minute|hour|day|week)s?\s*", text.lower())):
+        raise ValueError("should be a number of minutes, hours or days, such as '2 hours'")
+    return timedelta(**{f"{match[2]}s": int(match[1])})
+
+
+def period_start(day: date, cadence: str) -> date:
+    """The first day of the week, which is a Monday, or of the month. For a daily cadence, the day itself."""
+    return {"weekly": day - day.weekday() * DAY, "monthly": day.replace(day=1)}.get(cadence, day)
+
+
+def period_end(day: date, cadence: str) -> date:
+    return {"weekly": day + (6 - day.weekday()) * DAY, "monthly": month_end(month_number(day))}.get(cadence, day)
 
 
 def day_of(moment: datetime, zone: str) -> date:

@@ -2,6 +2,7 @@
 
 import re
 from datetime import datetime
+from decimal import Decimal
 
 # A signed number, such as a phone number, cannot call anything, and stays exact.
 FORMULA_PATTERN = r"^\s*[=@]|^[\t\r]|^\s*[+-].*[^0-9 .]"
@@ -32,3 +33,18 @@ def shown(value: object) -> str:
         case datetime():
             return value.isoformat(" ", "seconds")
     return str(value)
+
+
+def text_of(value: object) -> str | None:
+    """A typed value from a workbook or a database, as a CSV file would have it."""
+    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
+        return str(int(value))
+    if isinstance(value, float) and value.is_integer():
+        # Digits are lost by now. In this form the value is refused as an id and still read as a number.
+        return f"{value:.16E}"
+    if isinstance(value, Decimal):
+        # A whole id is often a decimal with ten zeros after it.
+        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", f"{value:f}")
+    if isinstance(value, bytes | memoryview):
+        return value.hex()
+    return None if value is None else str(value)

@@ -1,6 +1,7 @@
 """Names and values written into SQL so that they stay names and values."""
 
 import glob
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import date, datetime
 from pathlib import Path
@@ -61,6 +62,11 @@ def same_key(key: Sequence[str], left: str, right: str) -> str:
 def is_row(row: Mapping[str, object], key: Sequence[str]) -> str:
     """A condition that holds where the key columns have this row's values, blank ones included."""
     return " and ".join(f"{name(column)} is not distinct from {literal(row[column])}" for column in key)
+
+
+def without_semicolon(query: str) -> str:
+    """The query without a final semicolon, so that it can stand inside another."""
+    return re.sub(r";((?:\s|--[^\n]*|/\*(?:(?!\*/)[\s\S])*\*/)*)\Z", r"\1", query).rstrip() + "\n"
 
 
 def with_inputs(sql: str, **relations: Relation) -> str:

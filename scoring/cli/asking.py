@@ -41,7 +41,7 @@ def query(workspace: Workspace, sql: str, format_: str, warehouse: bool, as_of: 
 @click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
 @in_workspace
 def status(workspace: Workspace, format_: str, as_json: bool) -> None:
-    """Show each job's health. Exits 1 if one is failing, stale or not published."""
+    """Show each job's health. Exits 1 if one is failing, stale or not published, or a pull or delivery failed."""
     found = scoring.status(workspace)
     if as_json or format_ == "json":
         print(to_json({"is_healthy": found.is_healthy, **asdict(found)}, indent=2))
@@ -65,6 +65,11 @@ def status(workspace: Workspace, format_: str, as_json: bool) -> None:
         sources = (asdict(source) | {"read_by": ", ".join(source.read_by)} for source in found.sources)
         say()
         print_table(Table.of(sources))
+    if found.transfers:
+        say()
+        print_table(
+            Table.of({key: value for key, value in asdict(each).items() if key != "error"} for each in found.transfers)
+        )
     for alert in [*found.alerts, *(f"{job.job}: {alert}" for job in found.jobs for alert in job.alerts)]:
         say(f"! {alert}")
     if found.writer:

@@ -32,7 +32,7 @@ def scoring(context: click.Context, workspace: str | None) -> None:
     context.obj = workspace
 
 
-for module in (loading, running, asking, upkeep):
+for module in (loading, running, asking, transfers, upkeep):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             scoring.add_command(command)

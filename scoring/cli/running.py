@@ -14,6 +14,7 @@ from scoring.base.progress import log
 from scoring.cli.loading import print_loaded
 from scoring.cli.options import ID, Command, as_of, day, example, in_workspace, output_format
 from scoring.cli.output import print_rows, say
+from scoring.cli.transfers import print_deliveries, print_pulls
 from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -84,8 +85,9 @@ def backfill(workspace: Workspace, **arguments: Any) -> None:
 @click.option("--through", type=day, help="Catch up only to this day. Default: today.")
 @in_workspace
 def nightly(workspace: Workspace, through: date | None) -> None:
-    """Load the inbox, then score today and any recently missed days."""
+    """Pull, load the inbox, score today and any recently missed days, and deliver."""
     night = scoring.nightly(workspace, through, _print_outcome)
+    pull_failures = print_pulls(night.pulls)
     for loaded in night.inbox.loaded:
         print_loaded(loaded)
     for job, holes in night.older_holes.items():
@@ -93,9 +95,19 @@ def nightly(workspace: Workspace, through: date | None) -> None:
             f"{job} has no scores for {listed(ranges(holes))}. To fill them: scoring backfill {job} --from {holes[0]} "
             f"--to {holes[-1]}"
         )
+    delivery_failures = print_deliveries([each for each in night.deliveries if each.status != "unchanged"])
     if night.has_failed:
-        raise ScoringError("\n".join(filter(None, [*night.inbox.refused, _failures(night.outcomes)])))
-    if not night.outcomes and not night.inbox.loaded:
+        raise ScoringError(
+            "\n".join(
+                filter(None, [*pull_failures, *night.inbox.refused, _failures(night.outcomes), *delivery_failures])
+            )
+        )
+    if not (
+        night.outcomes
+        or night.inbox.loaded
+        or night.pulls
+        or any(each.status == "succeeded" for each in night.deliveries)
+    ):
         say("Nothing to do.")
 
 

@@ -6,6 +6,7 @@ import scoring
 from scoring.base.errors import ScoringError, listed
 from scoring.cli.options import example, in_workspace, is_confirmed
 from scoring.cli.output import print_table, say
+from scoring.cli.transfers import finish_deliveries
 from scoring.workspace.paths import Workspace
 
 
@@ -68,6 +69,7 @@ def erase(workspace: Workspace, customers: tuple[str, ...], users: tuple[str, ..
         say(f"Not reached: {file} may still hold them. Edit or delete it.")
     for folder in erasure.backups:
         say(f"Not reached: the backup {folder}. Run the same command with -w on it, or delete it.")
+    finish_deliveries(erasure.deliveries, "It still holds them. Mend it, and run `scoring deliver`.")
 
 
 def _rows(rows: dict[str, int]) -> str:

@@ -5,7 +5,8 @@ from typing import Any, ClassVar
 
 from pydantic import Field
 
-from scoring.workspace.settings import StrictSettings
+from scoring.base.calendar import Cadence
+from scoring.workspace.strict import StrictSettings
 
 # In a model's settings, those that its kind chose from the data, as the job's file had them.
 AS_WRITTEN = "as_written"
@@ -18,6 +19,7 @@ class JobSettings(StrictSettings):
     kind: str
     method: str = "default"
     features: str
+    cadence: Cadence = "daily"
     shared_features: dict[str, str] = Field(default_factory=dict)
     separable: bool = False
     where: str | None = None

@@ -1,6 +1,5 @@
 """Job definitions, read from the workspace's jobs/ and sql/, and the contexts that they run in."""
 
-import re
 from collections.abc import Sequence
 from datetime import date
 from functools import cache, partial
@@ -9,6 +8,7 @@ from typing import Any
 
 from scoring.base.calendar import Horizon
 from scoring.base.errors import ScoringError, listed
+from scoring.base.sqltext import without_semicolon
 from scoring.engine import kinds
 from scoring.engine.kind import Job, JobContext, JobKind, S
 from scoring.store import models
@@ -52,17 +52,15 @@ def read_job(workspace: Workspace, name: str) -> Job[Any]:
     for path in (*settings.shared_features.values(), settings.features):
         if not (workspace.sql_folder / path).is_file():
             raise ScoringError(f"{file} names {path}, but there is no {workspace.sql_folder / path}.")
-        sql[path] = _query_text(workspace.sql_folder / path)
+        sql[path] = without_semicolon(read_text(workspace.sql_folder / path))
     folder = settings.checks or f"checks/{kind.name}"
     if settings.checks and folder != f"checks/{kind.name}" and not (workspace.sql_folder / folder).is_dir():
         raise ScoringError(f"{file} names {folder}, but there is no folder {workspace.sql_folder / folder}.")
-    checks = {f"{folder}/{check.name}": _query_text(check) for check in files_in(workspace.sql_folder / folder, ".sql")}
+    checks = {
+        f"{folder}/{check.name}": without_semicolon(read_text(check))
+        for check in files_in(workspace.sql_folder / folder, ".sql")
+    }
     return Job(name, kind, settings, sql, checks)
-
-
-def _query_text(file: Path) -> str:
-    """The file's query without a final semicolon, so that it can stand inside another."""
-    return re.sub(r";((?:\s|--[^\n]*|/\*(?:(?!\*/)[\s\S])*\*/)*)\Z", r"\1", read_text(file)).rstrip() + "\n"
 
 
 def panel_horizons(workspace: Workspace) -> list[Horizon]:

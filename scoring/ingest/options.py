@@ -5,6 +5,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
+from scoring.base.arguments import as_names
+from scoring.base.calendar import as_day
+
 
 @dataclass(frozen=True)
 class LoadOptions:
@@ -32,3 +35,12 @@ class LoadOptions:
     only: Mapping[str, str | Sequence[str]] = field(default_factory=dict)
     # For mortality: the region or sex of a file that names none.
     constants: Mapping[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        """A notebook may give the date as text, and one column in place of several."""
+        given = {
+            "date": self.date and as_day(self.date),
+            "text_columns": as_names(self.text_columns),
+            "planned": as_names(self.planned),
+        }
+        vars(self).update(given)

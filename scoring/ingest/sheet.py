@@ -1,10 +1,9 @@
 """A source staged as text cells, whatever format it came in."""
 
-import re
+import hashlib
 from collections.abc import Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -142,6 +141,13 @@ class Sheet:
         cells = ", ".join(f"coalesce({self.cell(name)}, '')" for name in self.header)
         return f"concat_ws({sqltext.literal(self.separator or ',')}, {cells})"
 
+    def fingerprints(self, *conditions: str) -> list[str]:
+        """For each condition on the file's columns, a hash of the header and its rows, in whatever order they are."""
+        row = f"hash({', '.join(map(self.cell, self.header))})"
+        sums = ", ".join(f"sum({row}) filter ({condition})" for condition in conditions)
+        (found,) = self.database.rows(f"select {sums} from {self._rows}")
+        return [hashlib.sha256(f"{self.header}{total}".encode()).hexdigest() for total in found]
+
     def set_aside(self, rows: Sequence[tuple[int, str, str, str]]) -> None:
         """Keep (line, treatment, reason, content) for raw.set_aside."""
         if rows:
@@ -179,18 +185,3 @@ def columns_of(rows: Sequence[tuple[int, Sequence[str | None]]], width: int) -> 
     """Numbered rows as a batch for `write_cells`."""
     cells = ([row[position] if position < len(row) else None for _, row in rows] for position in range(width))
     return [[line for line, _ in rows], *cells]
-
-
-def text_of(value: object) -> str | None:
-    """A typed value from a workbook or a database, as a CSV file would have it."""
-    if isinstance(value, float) and value.is_integer() and abs(value) < 1e15:
-        return str(int(value))
-    if isinstance(value, float) and value.is_integer():
-        # Digits are lost by now. In this form the value is refused as an id and still read as a number.
-        return f"{value:.16E}"
-    if isinstance(value, Decimal):
-        # A whole id is often a decimal with ten zeros after it.
-        return re.sub(r"\.0*$|(\.\d*?)0+$", r"\1", f"{value:f}")
-    if isinstance(value, bytes | memoryview):
-        return value.hex()
-    return None if value is None else str(value)

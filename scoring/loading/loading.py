@@ -1,21 +1,23 @@
 """Loading files or a query, whole or not at all."""
 
-import hashlib
+import os
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, listed
 from scoring.base.progress import working
 from scoring.base.sqltext import name as quoted
 from scoring.base.sqltext import select_list
+from scoring.connections import addresses, queries
 from scoring.ingest.file_dates import FileDate
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.readers import archives, databases
+from scoring.ingest.readers import archives, databases, frames
 from scoring.ingest.sheet import Reading, Sheet
 from scoring.loading import feedback, screening
 from scoring.loading.reading import reading_of, sheets
@@ -25,7 +27,7 @@ from scoring.publishing import session
 from scoring.sources import catalog, own_columns
 from scoring.sources.own_columns import OwnColumn
 from scoring.sources.source import Source, Stored
-from scoring.sources.staging import Coverage, HalfATable, RowRules, StagedLoad
+from scoring.sources.staging import Coverage, HalfATable, Pulled, RowRules, StagedLoad
 from scoring.store import tables
 from scoring.store.loads import Load, Loads
 from scoring.store.loads import own_columns as column_types
@@ -35,35 +37,46 @@ from scoring.workspace.paths import Workspace
 _FORMAT_OPTIONS = ("columns", "encoding", "sheet", "decimal", "date_order", "year", "text_columns", "dry_run")
 
 
-def load(workspace: Workspace, kind: str, *paths: str | Path, options: LoadOptions | None = None) -> list[Loaded]:
-    """What each file gave. `kind` is a source, or "table" with `options.name`. If any is refused, none is stored."""
+def load(workspace: Workspace, kind: str, *paths: str | Path | Any, options: LoadOptions | None = None) -> list[Loaded]:
+    """What each file, or pandas, Polars or Arrow table, gave. If any is refused, none is stored.
+
+    `kind` is a source, or "table" with `options.name`.
+    """
     with session.writing(workspace, f"load {kind}") as warehouse:
-        loaded = load_files(warehouse, kind, [Path(path).expanduser() for path in paths], options or LoadOptions())
+        files = [_as_file(workspace, given, number) for number, given in enumerate(paths)]
+        loaded = load_files(warehouse, kind, files, options or LoadOptions())
         catalog.make_inbox(workspace, Loads.current(warehouse))
     return loaded
 
 
+def _as_file(workspace: Workspace, given: Any, number: int) -> Path:
+    if isinstance(given, str | os.PathLike):
+        return Path(given).expanduser()
+    file = workspace.scratch / f"frame {number}" / "a data frame"
+    file.parent.mkdir()
+    frames.write_frame(given, file)
+    return file
+
+
 def load_query(workspace: Workspace, kind: str, url: str, query: str, options: LoadOptions | None = None) -> Loaded:
     """What a query on another database gave, once loaded. `url` is a SQLAlchemy address."""
-    address, options = databases.parse_url(url), options or LoadOptions()
-    name = databases.public_name(address)
+    address, options = addresses.parse_url(url), options or LoadOptions()
+    name = addresses.public_name(address)
     with session.writing(workspace, f"load {kind}") as warehouse:
-        loader = _Loader(warehouse, kind, options, None)
+        loader = Loader(warehouse, kind, options, None)
         with warehouse.transaction(commit=not options.dry_run), loader.refusing(name), loader.reading() as reading:
-            sheet = databases.read_database(address, query, reading)
-            # A query's rows come in no fixed order.
-            content = warehouse.value(f"select sum(md5_number_lower({sheet.row_text})::hugeint) from {sheet.cells}")
-            found = loader.add(name, hashlib.sha256(f"{sheet.header}{content}".encode()).hexdigest(), sheet)
-            if not found:
-                raise ScoringError("It holds deaths or exposure alone. Select both in one query.")
+            query = queries.one_select(query)
+            with queries.opened(address) as reader:
+                sheet = databases.read_query(reader, query, reading)
+            loaded = loader.add_query(name, sheet.fingerprints("true")[0], sheet)
         catalog.make_inbox(workspace, Loads.current(warehouse))
-    return found[0]
+    return loaded
 
 
 def load_files(
     warehouse: Warehouse, kind: str, paths: Sequence[Path], options: LoadOptions, file_date: FileDate | None = None
 ) -> list[Loaded]:
-    loader = _Loader(warehouse, kind, options, file_date)
+    loader = Loader(warehouse, kind, options, file_date)
     for path in paths:
         if not (path.is_file() or path.is_dir()):
             cause = "is a pipe; name files" if path.exists() else "does not exist; check the path"
@@ -77,7 +90,7 @@ def load_files(
     return loaded
 
 
-class _Loader:
+class Loader:
     def __init__(self, warehouse: Warehouse, kind: str, options: LoadOptions, file_date: FileDate | None) -> None:
         loads = Loads.current(warehouse)
         source = catalog.to_load(loads, kind, options.name)
@@ -89,7 +102,7 @@ class _Loader:
                     f"The {'set' if option == 'constants' else option.replace('_', '-')} option is for "
                     f"{listed(takers)}, not {source.name}.{fix}"
                 )
-        self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
+        self._warehouse, self.source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
         self._waiting: list[HalfATable] = []
         self._known_columns = [name for load in loads.of(source.name) for name in load.column_names]
@@ -105,7 +118,7 @@ class _Loader:
     @contextmanager
     def reading(self) -> Iterator[Reading]:
         with tempfile.TemporaryDirectory(dir=self._warehouse.workspace.scratch) as folder:
-            yield reading_of(self._warehouse, self._source, Path(folder), self._options)
+            yield reading_of(self._warehouse, self.source, Path(folder), self._options)
 
     def refuse_unpaired(self) -> None:
         for half in self._waiting:
@@ -119,10 +132,16 @@ class _Loader:
             self._waiting.append(half)
             return []
 
-    def _add(self, name: str, file_hash: str, sheet: Sheet) -> Loaded:
+    def add_query(self, name: str, content_hash: str, sheet: Sheet, pulled: Pulled | None = None) -> Loaded:
+        try:
+            return self._add(name, content_hash, sheet, pulled)
+        except HalfATable:
+            raise ScoringError("It holds deaths or exposure alone. Select both in one query.") from None
+
+    def _add(self, name: str, file_hash: str, sheet: Sheet, pulled: Pulled | None = None) -> Loaded:
         warehouse, loads = self._warehouse, Loads.current(self._warehouse)
         # An own table is declared by its loads, of which the last file was one.
-        source = catalog.sources(loads).get(self._source.name, self._source)
+        source = catalog.sources(loads).get(self.source.name, self.source)
         load_id = warehouse.next_id(tables.loads)
         for table in source.tables:
             warehouse.create_table(table, source.columns)
@@ -140,7 +159,9 @@ class _Loader:
             self._file_date,
             lookalikes,
             self._waiting,
+            pulled,
         )
+        staged.facts |= {"pull": pulled.facts} if pulled else {}
         if warehouse.value(f"select line from {sheet.cells} limit 1") is None:
             return record_empty(staged, source)
         staged.notes.append(f"Read as {sheet.description}.")

@@ -14,6 +14,10 @@ from scoring.store import erased
 _ERASED = "an erased person"
 
 
+class NoRows(ScoringError):
+    """Nothing is wrong with the rows, but none is of use."""
+
+
 @dataclass(frozen=True)
 class Screened:
     rows: Relation
@@ -64,7 +68,7 @@ def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
     _refuse_too_many(staged, bad, sound + sum(skipped.values()))
     if sound == 0:
         why = f" All were skipped: {listed(skipped)}." if skipped else ""
-        raise ScoringError(f"It has no rows to load.{why}")
+        raise NoRows(f"It has no rows to load.{why}")
     erased_ids += erased.drop_mentions(warehouse, id_spaces, aside, erased_ids)
     return Screened(warehouse.temp_view("accepted rows", f"from {rows}"), sound, bad, skipped, erased_ids)
 

@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
+from scoring.base.calendar import Cadence
 from scoring.engine.job_settings import JobSettings
 from scoring.engine.kind import JobContext
 
@@ -13,6 +14,7 @@ class MortalitySettings(JobSettings):
 
     method: Literal["default", "paper"] = "default"
     features: str = "features/mortality.sql"
+    cadence: Cadence = "monthly"
     history_years: Literal["auto"] | Annotated[int, Field(ge=5, le=200)] = "auto"
     shock_years: Literal["auto"] | list[Annotated[int, Field(ge=1700, le=2200)]] = "auto"
     horizon_years: int = Field(3, ge=1, le=100)

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from scoring.base.arguments import Names, as_names
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import is_in, qualified
 from scoring.engine import kinds
+from scoring.operations.delivering import DeliveryOutcome, deliver_after_erasure
 from scoring.operations.erasing_exports import files_with
 from scoring.operations.erasing_files import scrub_file
 from scoring.operations.erasing_mentions import blank_mentions, drop_quoted_rows, forget_levels, own_texts
@@ -34,13 +36,13 @@ class Erasure:
     backups: list[Path]
     # Tables that have one of the ids as a customer where a user was named, or the other way round.
     namesakes: list[str] = field(default_factory=list)
+    # Each target that was filled again without them, or could not be.
+    deliveries: list[DeliveryOutcome] = field(default_factory=list)
 
 
-def erase(
-    workspace: Workspace, customers: Sequence[str] = (), users: Sequence[str] = (), *, dry_run: bool = False
-) -> Erasure:
+def erase(workspace: Workspace, customers: Names = (), users: Names = (), *, dry_run: bool = False) -> Erasure:
     """What was removed of these people, whom later loads skip. If it is cut short, running it again finishes it."""
-    given = {CUSTOMER: customers, USER: users}
+    given = {CUSTOMER: as_names(customers), USER: as_names(users)}
     people: People = {
         column: [unicodedata.normalize("NFC", id_.strip()) for id_ in ids] for column, ids in given.items() if ids
     }
@@ -67,8 +69,10 @@ def erase(
         compact(workspace, workspace.warehouse_file, lambda current: _remove_and_record(current, people, rows))
         with Warehouse(workspace) as warehouse:
             building.publish(warehouse, rewrite_history=True)
+            deliveries = deliver_after_erasure(warehouse)
+            session.publish_if_needed(warehouse)
             left = sorted({*unreadable, *files_with(warehouse, people)})
-    return Erasure(rows, rewritten, left, backups, namesakes)
+    return Erasure(rows, rewritten, left, backups, namesakes, deliveries)
 
 
 def _has_one_space(warehouse: Warehouse) -> bool:

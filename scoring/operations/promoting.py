@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from scoring.base.calendar import Day, as_day
 from scoring.engine import checks, features, jobs, lifecycle
 from scoring.operations.running import refuse_future
 from scoring.publishing import session
@@ -19,10 +20,10 @@ class TrainedModel:
     validation: dict[str, Any]
 
 
-def train(workspace: Workspace, job: str, as_of: date | None = None) -> TrainedModel:
+def train(workspace: Workspace, job: str, as_of: Day | None = None) -> TrainedModel:
     """A model trained now, without scoring. It goes live unless a later day is scored or another model is pinned."""
     with session.writing(workspace, f"train {job}") as warehouse:
-        day = as_of or workspace.today()
+        day = workspace.day(as_of)
         refuse_future(workspace, day)
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), day)
         # Old data can be trained on, but a day cut short would teach wrong labels.
@@ -36,7 +37,7 @@ def train(workspace: Workspace, job: str, as_of: date | None = None) -> TrainedM
     return TrainedModel(model_id, is_live, trained.validation)
 
 
-def promote(workspace: Workspace, model_id: int, from_day: date | None = None) -> tuple[str, date]:
+def promote(workspace: Workspace, model_id: int, from_day: Day | None = None) -> tuple[str, date]:
     """The model's job and the day from which it is used, once it is pinned and retraining is suspended.
 
     By default that is the job's latest scored day, so that restating that day rolls its scores back too.
@@ -44,7 +45,7 @@ def promote(workspace: Workspace, model_id: int, from_day: date | None = None) -
     with session.writing(workspace, "promote") as warehouse:
         model = models.summary(warehouse, model_id)
         latest = runs.latest(warehouse, model.job)
-        day = max(from_day or (latest.as_of if latest else model.cutoff), model.cutoff)
+        day = max(as_day(from_day or (latest.as_of if latest else model.cutoff)), model.cutoff)
         models.promote(warehouse, model.job, model_id, day, "pinned")
     return model.job, day
 

@@ -1,18 +1,22 @@
 """`run` and `backfill`."""
 
 import time
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from datetime import date
 
 from scoring.base import calendar
+from scoring.base.arguments import Names, as_names
+from scoring.base.calendar import Day, as_day
 from scoring.base.errors import ScoringError
 from scoring.base.progress import track
-from scoring.engine import jobs
+from scoring.engine import cadence, jobs
 from scoring.engine.run import Request, RunOutcome, run_job
 from scoring.operations import webhook
 from scoring.publishing import building, session
+from scoring.store import runs
 from scoring.store.loads import Loads
 from scoring.store.warehouse import Warehouse
+from scoring.workspace.job_files import job_files
 from scoring.workspace.paths import Workspace
 
 Report = Callable[[RunOutcome], None]
@@ -22,11 +26,11 @@ _PUBLISH_SECONDS = 120
 
 def run(
     workspace: Workspace,
-    job_names: Sequence[str] = (),
-    as_of: date | None = None,
+    job_names: Names = (),
+    as_of: Day | None = None,
     *,
     restate: bool = False,
-    accept: Collection[str] = (),
+    accept: Names = (),
     reason: str | None = None,
     report: Report | None = None,
 ) -> list[RunOutcome]:
@@ -35,19 +39,23 @@ def run(
     With no job names, every job that has data is run. One job's failure stops no other.
     """
     return _run_days(
-        workspace, job_names, [as_of or workspace.today()], Request("run", restate, accept, reason), report
+        workspace,
+        as_names(job_names),
+        [workspace.day(as_of)],
+        Request("run", restate, as_names(accept), reason),
+        report,
     )
 
 
 def backfill(
     workspace: Workspace,
-    job_names: Sequence[str],
-    first: date,
-    last: date,
+    job_names: Names,
+    first: Day,
+    last: Day,
     *,
     restate: bool = False,
     dry_run: bool = False,
-    accept: Collection[str] = (),
+    accept: Names = (),
     reason: str | None = None,
     report: Report | None = None,
 ) -> list[RunOutcome]:
@@ -55,11 +63,16 @@ def backfill(
 
     A failed day does not stop the later ones.
     """
+    first, last = as_day(first), as_day(last)
     if first > last:
         raise ScoringError(f"--from {first} is after --to {last}. Swap them.")
     refuse_future(workspace, first)
     return _run_days(
-        workspace, job_names, calendar.days(first, last), Request("backfill", restate, accept, reason, dry_run), report
+        workspace,
+        as_names(job_names),
+        calendar.days(first, last),
+        Request("backfill", restate, as_names(accept), reason, dry_run),
+        report,
     )
 
 
@@ -82,10 +95,19 @@ def _run_days(
         names = jobs.job_names(workspace, Loads.current(warehouse), wanted)
         if not names:
             raise ScoringError("No job has any data yet. Load some first, as in `scoring load subscriptions FILE`.")
-        outcomes = run_each(warehouse, [(day, name) for day in days for name in names], request, report)
+        due = {name: _due(warehouse, name, days) if request.trigger == "backfill" else set(days) for name in names}
+        outcomes = run_each(
+            warehouse, [(day, name) for day in days for name in names if day in due[name]], request, report
+        )
     if not request.dry_run:
         webhook.notify(workspace, webhook.by_job(outcomes))
     return outcomes
+
+
+def _due(warehouse: Warehouse, name: str, days: Sequence[date]) -> set[date]:
+    """A backfill's days for one job: one in each period with no scores, and those that it may restate."""
+    scored = {run.as_of for run in runs.attempts(warehouse, name) if run.is_current}
+    return scored | set(cadence.firsts(days, cadence.of_job(job_files(warehouse.workspace)[name]), scored))
 
 
 def run_each(

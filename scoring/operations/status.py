@@ -3,9 +3,9 @@
 import json
 import math
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, datetime
 from shlex import quote
-from typing import Any
+from typing import Any, cast
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, counted, listed
@@ -43,6 +43,19 @@ class SourceStatus:
 
 
 @dataclass
+class TransferStatus:
+    """The last recorded attempt of a pull or a delivery."""
+
+    # 'pull' or 'delivery'.
+    step: str
+    name: str
+    status: str
+    row_count: int | None
+    finished_at: datetime | None
+    error: str | None
+
+
+@dataclass
 class Status:
     is_published: bool
     jobs: list[JobStatus] = field(default_factory=list)
@@ -50,10 +63,15 @@ class Status:
     alerts: list[str] = field(default_factory=list)
     # The command that holds the workspace with changes still to publish.
     writer: str | None = None
+    transfers: list[TransferStatus] = field(default_factory=list)
 
     @property
     def is_healthy(self) -> bool:
-        return self.is_published and all(job.state == "ok" for job in self.jobs)
+        return (
+            self.is_published
+            and all(job.state == "ok" for job in self.jobs)
+            and not any(each.error for each in self.transfers)
+        )
 
 
 def status(workspace: Workspace) -> Status:
@@ -90,9 +108,20 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
     heads = {head["job"]: head for head in database.table("from jobs").records()}
     for file in job_files(workspace).values():
         if file.stem in heads:
-            result.jobs.append(_job_status(database, heads[file.stem], today, limit))
+            result.jobs.append(_job_status(database, heads[file.stem], today, limit, unvalidated(file).get("cadence")))
         elif unvalidated(file).get("kind") not in without_data:
             result.jobs.append(JobStatus(file.stem, alerts=["It has never run. Run `scoring run`."]))
+    for step, table, key in (("pull", "pulls", "pull"), ("delivery", "deliveries", "deliver")):
+        last = (
+            f"select name, status, row_count, finished_at, error from {table} qualify {step}_id = max({step}_id) "
+            f"over (partition by name)"
+        )
+        result.transfers += [
+            TransferStatus(step, *row)
+            for row in database.rows(f"{last} order by name")
+            if row[0] in (settings.get(key) or ())
+        ]
+    result.alerts += [f"The {each.step} {each.name} failed. {each.error}" for each in result.transfers if each.error]
     for name, why in database.rows(
         "select subject, detail from actions where action = 'refused file' order by action_id desc limit 5"
     ):
@@ -102,7 +131,7 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
     return result
 
 
-def _job_status(database: Database, head: dict[str, Any], today: date, limit: int) -> JobStatus:
+def _job_status(database: Database, head: dict[str, Any], today: date, limit: int, cadence: str | None) -> JobStatus:
     name, run_id, as_of = head["job"], head["run_id"] or 0, head["as_of"]
     job = JobStatus(name, scored_through=as_of)
     runs = database.table(
@@ -128,7 +157,7 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
             f"The run for {runs[-1]['as_of']} {'failed' if runs[-1]['status'] == 'failed' else 'was interrupted'}: "
             f"{runs[-1]['error']}"
         )
-    elif (today - as_of).days > limit:
+    elif (today - calendar.period_end(as_of, str(cadence or _cadence_of(database, run_id)))).days > limit:
         job.state = "stale"
         job.alerts.append(
             f"Its latest scores are for {as_of}, {counted((today - as_of).days, 'day')} ago. "
@@ -156,6 +185,10 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
     if head["measured_run_id"]:
         job.alerts += _performance_alerts(database, head["measured_run_id"])
     return job
+
+
+def _cadence_of(database: Database, run_id: int) -> str | None:
+    return cast(str | None, database.value(f"select settings ->> 'cadence' from runs where run_id = {run_id}"))
 
 
 def _performance_alerts(database: Database, run_id: int) -> list[str]:

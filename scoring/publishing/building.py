@@ -26,7 +26,7 @@ from scoring.store.warehouse import Warehouse
 from scoring.workspace import bundled
 from scoring.workspace.bundled import bundled_sql
 
-_COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions")
+_COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions", "pulls", "deliveries")
 # Each is a query on the warehouse in sql/results/, whose rows are copied.
 _DERIVED_TABLES = ("models", "feature_importance")
 # Each is a query on the published tables in sql/results/.
@@ -63,10 +63,11 @@ def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:
 
 def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSummary]) -> None:
     latest = list({run.job: run for run in committed if run.is_current}.values())
+    gaps = f"({with_inputs(bundled_sql('results/gaps.sql'), runs='audit.runs')})"
     queries = {
         **{table: f"from audit.{table}" for table in _COPIED_AUDIT_TABLES},
         **{table: bundled_sql(f"results/{table}.sql") for table in _DERIVED_TABLES},
-        "jobs": with_inputs(bundled_sql("results/jobs.sql"), corrections=_corrections(warehouse, latest)),
+        "jobs": with_inputs(bundled_sql("results/jobs.sql"), corrections=_corrections(warehouse, latest), gaps=gaps),
         **_catalog_tables(warehouse),
         "publication": _publication(warehouse, committed),
     }

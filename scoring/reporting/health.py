@@ -6,9 +6,11 @@ from typing import Any
 
 from scoring.base import calendar
 from scoring.base.calendar import DAY
+from scoring.base.sqltext import with_inputs
 from scoring.engine.charts import Bars, Chart, Line, Lines
 from scoring.engine.input_checks import DRIFT_LIMIT
 from scoring.store.warehouse import Warehouse
+from scoring.workspace.bundled import bundled_sql
 
 _CALENDAR_DAYS = 91
 _REALISED = {
@@ -21,7 +23,7 @@ _REALISED = {
 
 @dataclass(frozen=True)
 class Health:
-    # Each day with 'scored', 'warned', 'failed' or 'missed'.
+    # Each day with 'scored', 'warned', 'failed', 'missed' or, by its cadence, 'idle'.
     days: list[tuple[date, str]]
     checks: list[dict[str, Any]]
     charts: list[Chart]
@@ -62,4 +64,6 @@ def health(warehouse: Warehouse, job: str, last_run_id: int, scored_run_id: int 
         Bars(f"Drift since training (over {DRIFT_LIMIT} is a real shift)", drift),
         Lines("Realised performance, by day scored", "", "", realised, x_format="day", y_format="percent"),
     ]
-    return Health([(day, states.get(day, "missed")) for day in days], checks.records(), charts)
+    gaps = with_inputs(bundled_sql("results/gaps.sql"), runs="audit.runs")
+    states = dict.fromkeys(warehouse.column(f"select as_of from ({gaps}) where job = ?", [job]), "missed") | states
+    return Health([(day, states.get(day, "idle")) for day in days], checks.records(), charts)

@@ -73,7 +73,7 @@ def with_repeats_marked(
         # A number such as a row's index or its age in days can differ in every row of every export.
         words = [column for column in compared if staged.own_types.get(column) != "number"]
         is_fresh_export = bool(words) and warehouse.count(f"({_paired(new, held, words)})") >= 0.9 * total
-    if layout.id_columns and is_fresh_export and exact < total:
+    if layout.id_columns and is_fresh_export and not staged.is_increment and exact < total:
         new_left = f"(from {new} where load_row not in (select new_row from {pairs}))"
         held_left = f"(from {held} where load_row not in (select old_row from {pairs}))"
         warehouse.execute(f"insert into {pairs} {_paired(new_left, held_left, subject)}")

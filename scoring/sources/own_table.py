@@ -68,6 +68,16 @@ class OwnTable(Source):
         found = own_table_roles.settle(staged, self._layout if earlier else None, self._about_people)
         layout, roles = found.layout, staged.roles
         staged.learnt["layout"] = asdict(layout)
+        if (
+            staged.cursor
+            and not layout.key
+            and staged.cursor != roles.get("time")
+            and headers.has_word(staged.cursor, "updated?|modified|changed?")
+        ):
+            raise ScoringError(
+                f"Its rows change, by the cursor {staged.cursor}, but it has no key to tell which row a change is of. "
+                'Name one, as in columns = { key = "id" }.'
+            )
         if len(layout.id_columns) == 1 and layout.key not in layout.id_columns:
             is_list = (
                 self._listed_by
@@ -106,10 +116,10 @@ class OwnTable(Source):
         return RowRules(columns, faults, unique=unique, keeps_last=True, renamed=renamed, given_date=given_date)
 
     def _given_date(self, staged: StagedLoad) -> date | None:
-        """The date of a load with no time. Once one has been dated, files in the inbox are too."""
+        """The date of a load with no time. Later pulls are dated, and files in the inbox once a load has been."""
         earlier = staged.loads.active(self.name)
         return staged.options.date or (
-            staged.default_date if staged.file_date and earlier and earlier[-1].given_date else None
+            staged.default_date if staged.file_date and earlier and (earlier[-1].given_date or staged.pulled) else None
         )
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:

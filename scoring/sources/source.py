@@ -68,6 +68,8 @@ class Source(ABC):
     # Whether its ids are matched with the customers' despite lost zeros, case or punctuation.
     mends_ids = False
     may_have_years_as_columns = False
+    # Whether the same rows on a later day still say something: that nothing has changed up to it.
+    is_dated_by_load = False
 
     @property
     def stored_with(self) -> str:

@@ -30,6 +30,16 @@ class HalfATable(ScoringError):
         self.rows = rows
 
 
+@dataclass(frozen=True)
+class Pulled:
+    """What is known of rows that a pull fetched."""
+
+    # They join the load's mapping as `pull`. Among them are its `name` and `cursor`.
+    facts: Mapping[str, Any]
+    # If the rows are only those that changed, the day of the pull that they follow.
+    since: date | None
+
+
 @dataclass
 class StagedLoad:
     warehouse: Warehouse
@@ -42,12 +52,13 @@ class StagedLoad:
     sheet: Sheet
     options: LoadOptions
     loads: Loads
-    # Only a file from the inbox has one.
+    # Only a file from the inbox, or a pull, has one.
     file_date: FileDate | None
     # The other sources whose files have such a header.
     lookalikes: Sequence[str]
     # The command's earlier files that still lack their other half. A source removes the one that it uses.
     waiting: list[HalfATable]
+    pulled: Pulled | None
     # Whether it supersedes the earlier loads of its dates. It is settled once its coverage is known.
     is_replacement: bool = False
     notes: list[str] = field(default_factory=list)
@@ -61,6 +72,16 @@ class StagedLoad:
     def also_hash(self, text: str) -> None:
         """Make something besides the file part of what tells this load from another."""
         self.file_hash = hashlib.sha256(f"{self.file_hash}{text}".encode()).hexdigest()
+
+    @property
+    def cursor(self) -> str | None:
+        """The column by which a pull fetches only what changed."""
+        return headers.find(self.pulled.facts["cursor"] or "", self.sheet.header) if self.pulled else None
+
+    @property
+    def is_increment(self) -> bool:
+        """Whether its rows are known to be only the latest changes, and no export of everything."""
+        return bool(self.pulled and self.pulled.since)
 
     @property
     def is_dated(self) -> bool:

@@ -30,21 +30,25 @@ def compare(staged: StagedLoad, raw: Relation, exported: date) -> dict[str, Any]
     older = {load.load_id: load for load in unsuperseded([load for load in active if load.data_through <= exported])}
     new = f"(from {raw} where load_id = {staged.load_id})"
     facts: dict[str, Any] = {"overlaps": [], "covers": [], "supersedes": [], "covered_by": [], "is_whole": False}
+    # A pull's changes may happen to repeat most of its last ones, and the rest still stand.
+    whole_share = 1 if staged.is_increment else _WHOLE_SHARE
     for load_id, repeated, running, has_every_customer in staged.warehouse.rows(f"""
         select load_id, avg(is_repeated), avg(is_repeated) filter (ended_on is null), bool_and(has_customer) from (
             select *, {_is_among(new)}::integer as is_repeated, customer_id in (select customer_id from {new}) as
                 has_customer
             from {raw} where {is_in("load_id", older)})
         group by load_id order by load_id"""):
-        family, covers = [load_id, *older[load_id].mapping["supersedes"]], repeated >= _WHOLE_SHARE
+        family, covers = [load_id, *older[load_id].mapping["supersedes"]], repeated >= whole_share
         facts["overlaps"] += family if repeated else []
         facts["covers"] += family if covers else []
         facts["supersedes"] += family if staged.is_replacement or (covers and has_every_customer) else []
-        facts["is_whole"] |= covers or (running or 0) >= _WHOLE_SHARE
+        facts["is_whole"] |= not staged.is_increment and (covers or (running or 0) >= _WHOLE_SHARE)
     for load in unsuperseded([load for load in active if load.data_through > exported]):
         newer = f"(from {raw} where load_id = {load.load_id})"
         if staged.warehouse.value(f"select avg({_is_among(newer)}::integer) from {new}") >= _WHOLE_SHARE:
             facts["covered_by"].append(load.load_id)
+    if staged.is_increment:
+        return facts
     if before := [load for load in older.values() if load.load_id in facts["covers"] and load.data_through < exported]:
         facts["changes"] = _changes(staged, new, raw, max(before, key=lambda load: load.data_through), exported)
     return facts

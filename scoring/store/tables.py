@@ -60,4 +60,13 @@ actions = _table(
     "audit.actions", "action_id", action_id=Integer, action=String, subject=String, detail=String, done_at=Instant,
     done_by=String,
 )  # fmt: skip
+pulls = _table(
+    "audit.pulls", "pull_id", pull_id=Integer, name=String, status=String, load_id=Integer, row_count=BigInteger,
+    error=String, finished_at=Instant,
+)  # fmt: skip
+deliveries = _table(
+    "audit.deliveries", "delivery_id", delivery_id=Integer, name=String, run_id=Integer, status=String,
+    row_count=BigInteger, target=String, error=String, content_hash=String, workspace=String, started_at=Instant,
+    finished_at=Instant,
+)  # fmt: skip
 erasures = _table("audit.erasures", id_column=String, salt=String, id_hash=String, erased_at=Instant)

@@ -3,7 +3,6 @@
 import os
 from contextlib import suppress
 from datetime import date
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -32,6 +31,9 @@ class Workspace:
         # Present from before a change to the warehouse until that change is published.
         self.unpublished_marker = self.state_folder / "unpublished"
 
+    def __repr__(self) -> str:
+        return f"Workspace({str(self.path)!r})"
+
     @classmethod
     def open(cls, path: str | Path | None = None) -> "Workspace":
         """The workspace at `path`, else at $SCORING_WORKSPACE, else in the current folder."""
@@ -43,18 +45,18 @@ class Workspace:
             )
         return workspace
 
-    @cached_property
+    @property
     def settings(self) -> "Settings":
         # Imported late, so that commands which only read the published copy start quickly.
-        from scoring.workspace.settings import Settings, read_toml, validated
+        from scoring.workspace.settings import Settings, read_settings
 
-        return validated(Settings, read_toml(self.settings_file), self.settings_file)
+        return read_settings(Settings, self.settings_file)
 
-    @cached_property
+    @property
     def fixed_settings(self) -> "FixedSettings":
-        from scoring.workspace.settings import FixedSettings, read_toml, validated
+        from scoring.workspace.settings import FixedSettings, read_settings
 
-        return validated(FixedSettings, read_toml(self.settings_file), self.settings_file)
+        return read_settings(FixedSettings, self.settings_file)
 
     def exports(self) -> list[Path]:
         """Where `export` has written files."""
@@ -72,6 +74,10 @@ class Workspace:
 
     def today(self) -> date:
         return calendar.today(self.fixed_settings.timezone)
+
+    def day(self, given: calendar.Day | None) -> date:
+        """The day that was given, else today."""
+        return self.today() if given is None else calendar.as_day(given)
 
 
 def default_folder() -> Path:

@@ -4,17 +4,16 @@ import os
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, cast
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationError
 
 from scoring.base.errors import ScoringError, listed
-
-
-class StrictSettings(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+from scoring.workspace.connections import Delivery, Pull, check_targets
+from scoring.workspace.strict import StrictSettings
 
 
 def check_zone(zone: str) -> str:
@@ -37,6 +36,9 @@ def _check_memory(size: ByteSize) -> ByteSize:
     if size < 256 * 10**6:
         raise ValueError("should be at least '256MB'")
     return size
+
+
+_Name = Annotated[str, Field(pattern=r"^[\w-]+$")]
 
 
 class FixedSettings(StrictSettings):
@@ -62,6 +64,8 @@ class Settings(FixedSettings):
     max_bad_row_share: float = Field(0.01, ge=0, le=1)
     retention_days: int = Field(730, ge=0, le=36500)
     dask_scheduler: str | None = None
+    pull: dict[_Name, Pull] = Field(default_factory=dict)
+    deliver: Annotated[dict[_Name, Delivery], AfterValidator(check_targets)] = Field(default_factory=dict)
 
     @property
     def sql_memory(self) -> int:
@@ -73,6 +77,7 @@ class Settings(FixedSettings):
         return self.threads or os.cpu_count() or 1
 
 
+_TABLES: dict[str, type[BaseModel]] = {"pull": Pull, "deliver": Delivery}
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -84,10 +89,24 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
+    return _parsed(read_text(path), path)
+
+
+def _parsed(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
         raise ScoringError(f'{path} is not valid TOML: {error}. A setting is written as key = "value".') from None
+
+
+def read_settings(model: type[Model], path: Path) -> Model:
+    """The file's settings as they are now, so that a notebook sees an edit."""
+    return cast(Model, _from_text(model, read_text(path), path))
+
+
+@lru_cache(maxsize=16)
+def _from_text(model: type[BaseModel], text: str, path: Path) -> BaseModel:
+    return validated(model, _parsed(text, path), path)
 
 
 def validated(model: type[Model], values: Mapping[str, Any], path: Path) -> Model:
@@ -103,12 +122,18 @@ def _problem(model: type[BaseModel], error: Mapping[str, Any]) -> str:
     message = error["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if not error["loc"]:
         return str(message)
-    key = str(error["loc"][0])
+    key, is_within = str(error["loc"][0]), error["loc"][0] in _TABLES and model is Settings
+    if is_within:
+        model, key = _TABLES[key], ".".join(map(str, error["loc"][:3]))
     if error["type"] == "extra_forbidden":
-        near = get_close_matches(key.lower(), model.model_fields, n=1)
+        near = get_close_matches(str(error["loc"][-1]).lower(), model.model_fields, n=1)
         guess = f" Did you mean {near[0]}?" if near else ""
+        # In TOML, a key below a table's heading belongs to that table.
+        guess += " Put it above the first [table]." * (is_within and error["loc"][-1] in Settings.model_fields)
         return f"{key} is not a setting.{guess} Allowed: {', '.join(model.model_fields)}."
     if error["type"] == "missing":
         return f"{key} is missing."
-    # A webhook's address is often its secret.
-    return f"{key}: {message}." if key == "webhook_url" else f"{key} = {error['input']!r}: {message}."
+    if key.endswith(".url_env"):
+        return f"{key} should be the name of an environment variable that holds the address, such as CRM_URL."
+    # An address is often a secret.
+    return f"{key}: {message}." if key == "webhook_url" or is_within else f"{key} = {error['input']!r}: {message}."

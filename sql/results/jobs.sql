@@ -18,7 +18,7 @@ select
     any_value(scored.model_id) as model_id,
     -- A failed backfill of an old day is a gap, not a failing job.
     max(runs.run_id) filter (scored.as_of is null or runs.as_of >= scored.as_of) as last_run_id,
-    max(runs.as_of) - min(runs.as_of) + 1 - count(*) filter (is_current) as gap_count,
+    (select count(*) from gaps where gaps.job = runs.job) as gap_count,
     arg_max(runs.run_id, runs.as_of) filter (is_current and is_measured) as measured_run_id,
     coalesce(any_value(corrections.changed_sources), []) as changed_sources
 from audit.runs

@@ -19,9 +19,10 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError, listed, unknown
 from scoring.ingest import headers, layout, limits
-from scoring.ingest.sheet import Reading, Sheet, columns_of, text_of, write_cells
+from scoring.ingest.sheet import Reading, Sheet, columns_of, write_cells
 
 Row = tuple[int, list[str]]
 # The first and last cell, each as its row and column from 0.

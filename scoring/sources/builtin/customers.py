@@ -42,6 +42,7 @@ class Customers(Source):
     time_column = "snapshot_date"
     person_column, person_role = CUSTOMER, "id"
     mends_ids = True
+    is_dated_by_load = True
     options = ("date", "replace", "label_means", "churned_value", "planned")
     keeps_own_columns = True
 
@@ -66,6 +67,11 @@ class Customers(Source):
             raise ScoringError(f"{error} If that is not the snapshot's date, give it with --date.") from None
         if dated and not _is_snapshot_date(staged, columns["customer_id"], *dated):
             dated = None
+        if staged.cursor and not (dated and roles[dated[0]] == staged.cursor):
+            raise ScoringError(
+                "A snapshot must hold every customer, and a cursor would fetch only those who changed. Remove the "
+                "cursor, unless it is the date of a table of snapshots."
+            )
         if dated:
             columns["snapshot_date"] = dated[1]
             faults.append(staged.unreadable(dated[0], "snapshot_date"))

@@ -43,6 +43,7 @@ class Outcomes(Source):
     time_column = "outcome_date"
     person_column, person_role = CUSTOMER, "id"
     mends_ids = True
+    is_dated_by_load = True
     options = ("date", "replace", "churned_value")
 
     def read(self, staged: StagedLoad) -> RowRules:
@@ -94,6 +95,9 @@ class Outcomes(Source):
         first, last = covered_span({day: n for day, n in counts.items() if day <= month_end} or {min(counts): 1})
         last = max(first, min(last, today))
         through = staged.options.date or last
+        if staged.pulled:
+            # The database was asked today, so a day without a leaver had none.
+            first, through = min(first, staged.pulled.since or first), max(last, today - calendar.DAY)
         if through < last:
             raise ScoringError(f"--date {through} is where its coverage ends, but it has an outcome on {last}.")
         left = warehouse.count(f"{rows} where churned")
@@ -111,7 +115,7 @@ class Outcomes(Source):
             return None
         day = staged.options.date or staged.default_date
         staged.notes.append(f"It has only a header, so nobody left up to {day}.")
-        return Coverage(day, day)
+        return Coverage((staged.pulled and staged.pulled.since) or day, day)
 
     def loads_at(self, point: PointInTime) -> list[Load]:
         labelled = [load for load in CUSTOMERS.loads_at(point) if load.label_means]

@@ -37,6 +37,7 @@ class Subscriptions(Source):
     options = ("date", "replace", "planned")
     keeps_own_columns = True
     is_feed = False
+    is_dated_by_load = True
 
     def read(self, staged: StagedLoad) -> RowRules:
         exported = staged.options.date or staged.default_date
@@ -95,7 +96,10 @@ class Subscriptions(Source):
             for load in active
             if load.data_through == coverage.last and load.load_id not in facts["covers"]
         ]
-        if parts or facts["is_whole"] or not facts["overlaps"] or staged.own_types.keys() - own_columns(active).keys():
+        is_sample = (
+            parts or facts["is_whole"] or not facts["overlaps"] or staged.own_types.keys() - own_columns(active).keys()
+        )
+        if is_sample and not staged.is_increment:
             export = f"(from {raw} where {is_in('load_id', [*parts, staged.load_id])})"
             facts["hindsight"] = subscription_exports.screen(staged, export, coverage.last)
         before = [load.mapping for load in active]
@@ -153,7 +157,10 @@ class Subscriptions(Source):
         is_confirmed = " or ".join(
             [
                 "false",
-                *(f"(load_id = {load.load_id} and ended_on <= '{load.data_through}')" for load in self._newest(point)),
+                *(
+                    f"(load_id = {load.load_id} and ended_on <= '{_confirmed_on(load, active)}')"
+                    for load in self._newest(point)
+                ),
             ]
         )
         is_planned = any(load.mapping.get("has_planned_ends") for load in active)
@@ -201,6 +208,13 @@ class Subscriptions(Source):
 
 
 SOURCE = Subscriptions()
+
+
+def _confirmed_on(load: Load, active: Sequence[Load]) -> date:
+    """The last day on which its rows were known to hold. A later pull with a cursor would have fetched a change."""
+    pull = load.mapping.get("pull", {})
+    later = (each for each in active if pull.get("cursor") and each.mapping.get("pull", {}).get("name") == pull["name"])
+    return max([load.data_through, *(each.data_through for each in later)])
 
 
 def _age(load: Load) -> tuple[date, int]:

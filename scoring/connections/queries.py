@@ -1,0 +1,158 @@
+"""One query on another database, which may only read, and its rows as batches of text."""
+
+import json
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from importlib import import_module
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import sqlalchemy as sa
+import sqlparse
+
+from scoring.base.cells import text_of
+from scoring.base.errors import ScoringError
+from scoring.connections import addresses
+
+_BATCH_ROWS, _BATCH_BYTES = 50_000, 4 * 2**20
+_OPENINGS = ("select", "with", "values", "table", "from", "(")
+_CHANGING = {"insert", "update", "delete", "merge", "into", "create", "alter", "drop", "truncate", "exec", "execute"}
+# A query can also call a function that writes, which only the database itself can stop.
+_READ_ONLY = {
+    "sqlite": "pragma query_only = on",
+    **dict.fromkeys(("postgresql", "oracle"), "set transaction read only"),
+    "mysql": "set session transaction read only",
+}
+# How PostgreSQL's types, by number, are written where a plain cast would not be as a CSV file has them.
+_POSTGRESQL_TEXT = {17: "encode({}, 'hex')", 790: "{}::numeric::text", 1700: "trim_scale({})::text"}
+_MYSQL_TIMESTAMP, _MYSQL_BIT = 7, 16
+
+# Each column's values, as text.
+Batch = Sequence[Any]
+
+
+def one_select(query: str) -> str:
+    """The query without a last semicolon. Some databases commit a change at once, so a rollback would be no guard."""
+    parsed = [list(statement.flatten()) for statement in sqlparse.engine.FilterStack().run(query)]
+    statements = [
+        [token for token in tokens if not token.is_whitespace and token.ttype not in sqlparse.tokens.Comment]
+        for tokens in parsed
+    ]
+    first, *others = [tokens for tokens in statements if any(token.value != ";" for token in tokens)] or [[]]
+    keywords = {
+        token.value.split()[0].lower()
+        for before, token in pairwise(first)
+        if token.is_keyword and before.value.lower() != "as"
+    }
+    if others or not first or first[0].value.lower() not in _OPENINGS or keywords & _CHANGING:
+        raise ScoringError("A query may only read: give one SELECT statement. Nothing was sent to the database.")
+    return "".join(token.value for tokens in parsed for token in tokens if token.value != ";")
+
+
+@contextmanager
+def opened(url: sa.URL) -> Iterator["Reader"]:
+    family = addresses.family(url)
+    if family == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
+        raise addresses.DatabaseError("There is no such SQLite file.")
+    options = {"read_only": True} if family == "duckdb" else {}
+    with addresses.connected(url.difference_update_query(["access_mode"]), **options) as connection:
+        if statement := _READ_ONLY.get(family):
+            connection.exec_driver_sql(statement)
+        yield Reader(connection.execution_options(no_parameters=True))
+
+
+class Reader:
+    def __init__(self, connection: sa.Connection) -> None:
+        self._connection, self._url = connection, connection.engine.url
+        self._family = addresses.family(self._url)
+
+    def quoted(self, column: str) -> str:
+        preparer = self._connection.dialect.identifier_preparer
+        # Unless a statement has parameters, a percent sign is not doubled.
+        return preparer.quote(column).replace("%%", "%")
+
+    def literal(self, value: object) -> str:
+        return str(sa.literal(value).compile(self._connection, compile_kwargs={"literal_binds": True}))
+
+    def value(self, query: str) -> Any:
+        return self._connection.exec_driver_sql(query).scalar()
+
+    def columns(self, query: str) -> list[tuple[str, Any]]:
+        """The query's column names and the driver's codes for their types, without its rows."""
+        with self._connection.exec_driver_sql(f"select * from ({query}\n) pulled where 1 = 0") as result:
+            return [
+                (str(name), column[1]) for name, column in zip(result.keys(), result.cursor.description, strict=True)
+            ]
+
+    def read(self, query: str) -> tuple[list[str], Iterator[Batch]]:
+        """The query's column names, and its rows a batch at a time."""
+        # These drivers fill Arrow's columns without making a Python object of each value.
+        if (
+            self._family in ("postgresql", "sqlite")
+            and find_spec(f"adbc_driver_{self._family}")
+            and "uri" not in self._url.query
+        ):
+            columns = self.columns(query)
+            return [name for name, _ in columns], self._through_arrow(query, [type_ for _, type_ in columns])
+        result = self._connection.exec_driver_sql(query, execution_options={"stream_results": True})
+        types = [column[1] for column in result.cursor.description]
+        writers = [_writer(type_ if self._family == "mysql" else None) for type_ in types]
+        batches = (
+            [list(map(write, values)) for write, values in zip(writers, zip(*rows, strict=True), strict=True)]
+            for rows in result.partitions(_BATCH_ROWS)
+        )
+        return list(map(str, result.keys())), batches
+
+    def _through_arrow(self, query: str, types: Sequence[Any]) -> Iterator[Batch]:
+        """The database writes each value as text, so that no type is beyond the driver."""
+        driver, url = import_module(f"adbc_driver_{self._family}.dbapi"), self._url
+        names = [f"c{position}" for position in range(len(types))]
+        if self._family == "sqlite":
+            address, setup = url.database, [_READ_ONLY["sqlite"]]
+            size = {"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)}
+            # Its driver takes a column's type from the first rows, and SQLite's own text of a float drops digits.
+            cells = [
+                f"case typeof({name}) when 'text' then {name} when 'blob' then lower(hex({name})) "
+                f"when 'null' then '' else quote({name}) end"
+                for name in names
+            ]
+            text = f'with "pulled rows"({", ".join(names)}) as ({query}\n) select {", ".join(cells)} from "pulled rows"'
+        else:
+            from psycopg.conninfo import make_conninfo
+
+            # The settings as SQLAlchemy gives them to its own driver, which uses the same library.
+            _, settings = self._connection.dialect.create_connect_args(url)
+            address = make_conninfo(**{key: value for key, value in settings.items() if key != "context"})
+            setup = [_READ_ONLY["postgresql"], "set datestyle = iso", "set client_encoding = 'utf8'"]
+            size = {"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)}
+            cells = [
+                _POSTGRESQL_TEXT.get(type_, "{}::text").format(name) for name, type_ in zip(names, types, strict=True)
+            ]
+            text = f"select {', '.join(cells)} from ({query}\n) as pulled({', '.join(names)})"
+        try:
+            with driver.connect(address) as connection, connection.cursor() as cursor:
+                for statement in setup:
+                    cursor.execute(statement)
+                cursor.adbc_statement.set_options(**size)
+                cursor.execute(text)
+                yield from (batch.columns for batch in cursor.fetch_record_batch() if batch.num_rows)
+        except (driver.Error, pa.ArrowException, OSError) as error:
+            raise addresses.explained(error, url) from None
+
+
+def _writer(mysql_type: object) -> Callable[[Any], str | None]:
+    if mysql_type == _MYSQL_TIMESTAMP:
+        # A zero date comes as text.
+        return lambda value: value if value is None or isinstance(value, str) else f"{value}+00:00"
+    if mysql_type == _MYSQL_BIT:
+        return lambda value: None if value is None else str(int.from_bytes(value))
+    return _text
+
+
+def _text(value: object) -> str | None:
+    if value is None or type(value) is str:
+        return value
+    return json.dumps(value, ensure_ascii=False, default=str) if isinstance(value, dict | list) else text_of(value)

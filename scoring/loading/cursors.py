@@ -1,0 +1,81 @@
+"""Where a pull goes on from. The position is kept in its loads, so it commits with them and `unload` winds it back."""
+
+import re
+from dataclasses import dataclass
+from datetime import UTC, date, datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from scoring.base import calendar
+from scoring.base.errors import ScoringError, unknown
+from scoring.connections.queries import Reader
+from scoring.ingest import headers
+from scoring.store.loads import Load, Loads
+from scoring.workspace.connections import Pull
+
+# A row is stamped when its transaction starts, and seen when that commits.
+_LOOK_BACK = "1 hour"
+
+
+def last_load(loads: Loads, pull_name: str, definition: str) -> Load | None:
+    """The pull's latest load that follows unbroken from a whole one, of the same query and columns."""
+    last = None
+    for load in loads.every:
+        facts = load.mapping.get("pull", {})
+        if facts.get("name") == pull_name and not load.is_withdrawn and facts["after"] in (None, last and last.load_id):
+            last = load
+    return last if last and last.mapping["pull"]["definition"] == definition else None
+
+
+@dataclass(frozen=True)
+class Window:
+    # The rows to fetch, each with a last column that says whether the next pull will fetch it again.
+    query: str
+    # A literal in the source's dialect: where the next pull starts. None while no row has a value.
+    next_start: str | None
+
+
+def window(reader: Reader, query: str, pull: Pull, header: list[str], start: str | None) -> Window:
+    """The rows from `start` on. Those at the start itself come again, since more may have joined them."""
+    if not (column := headers.find(str(pull.cursor), header)):
+        raise unknown("column for the cursor", str(pull.cursor), header)
+    cursor = f"pulled.{reader.quoted(column)}"
+
+    def since(value: str | None) -> str:
+        # A row with no value could have come at any time.
+        return f"({cursor} >= {value} or {cursor} is null)" if value else "1 = 1"
+
+    rows = f"from ({query}\n) pulled where {since(start)}"
+    # Asked first, so that whatever changes during the fetch lies after it.
+    newest = reader.value(f"select max({cursor}) {rows}")
+    next_start = start if newest is None else reader.literal(_looking_back(newest, pull))
+    return Window(f"select pulled.*, case when {since(next_start)} then 1 else 0 end as comes_again {rows}", next_start)
+
+
+def _looking_back(newest: Any, pull: Pull) -> object:
+    is_number = isinstance(newest, int | float | Decimal) and not isinstance(newest, bool)
+    if pull.look_back and is_number == isinstance(pull.look_back, str):
+        example = "a number, such as 1000" if is_number else 'a time, such as "2 hours"'
+        raise ScoringError(f"With the cursor {pull.cursor}, look_back should be {example}.")
+    if is_number:
+        return newest - (pull.look_back or 0)
+    span = timedelta() if pull.look_back == 0 else calendar.duration(str(pull.look_back or _LOOK_BACK))
+    if isinstance(newest, datetime):
+        return _not_in_future(newest) - span
+    if isinstance(newest, date):
+        return (_not_in_future(datetime.combine(newest, time())) - span).date()
+    if not (written := re.match(r"(\d{4}-\d\d-\d\d)(?:([ T])(\d\d:\d\d))?", str(newest))):
+        raise ScoringError(
+            f"The cursor {pull.cursor} should hold numbers, or times such as 2025-01-31 12:00. Other text does not "
+            "sort in the order of time, so changes would be missed."
+        )
+    earlier = _not_in_future(datetime.fromisoformat(f"{written[1]} {written[3] or '00:00'}")) - span
+    # Text is compared letter by letter. A space sorts before a T, so either spelling of a later time is fetched.
+    return f"{earlier:%Y-%m-%d %H:%M}" if written[2] == " " else f"{earlier:%Y-%m-%d}"
+
+
+def _not_in_future(moment: datetime) -> datetime:
+    """One row stamped years ahead would hide every change until then. A source's clock may be in any zone."""
+    now = calendar.now() if moment.tzinfo else calendar.now().astimezone(UTC).replace(tzinfo=None)
+    leeway = timedelta(minutes=5) if moment.tzinfo else timedelta(hours=14)
+    return moment if moment <= now + leeway else now - leeway
