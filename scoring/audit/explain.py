@@ -82,7 +82,7 @@ def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequenc
                 f"select {each}::varchar as text from {so_far}" for each in candidates or kind.scores.key
             )
             near = warehouse.column(
-                f"select text from ({values}) where text is not null "
+                f"select text from (select distinct text from ({values})) where text is not null "
                 "order by jaro_winkler_similarity(lower(text), lower(?)) desc, text limit 5",
                 [part],
             )

@@ -11,8 +11,8 @@ class Result(Table):
     """It is held as Arrow with DuckDB's own types, so that each form is just what DuckDB would have given."""
 
     def __init__(self, database: Database, sql: str) -> None:
-        cursor = database.connection.execute(sql)
-        columns, data = [column[0] for column in cursor.description], cursor.to_arrow_table()
+        relation = database.connection.sql(sql)
+        columns, data = relation.columns, relation.to_arrow_table()
         zone = database.value("select current_setting('timezone')")
         vars(self).update(columns=columns, title="", note="", _data=data, _zone=zone)
 

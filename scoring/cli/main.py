@@ -11,7 +11,7 @@ import click
 from scoring.base.cells import printable
 from scoring.base.errors import describe
 from scoring.base.version import VERSION
-from scoring.cli import asking, loading, output, running, upkeep
+from scoring.cli import asking, loading, output, running, transfers, upkeep
 from scoring.cli.options import example
 
 _EXAMPLE = example(

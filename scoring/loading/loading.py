@@ -121,8 +121,10 @@ class Loader:
             yield reading_of(self._warehouse, self.source, Path(folder), self._options)
 
     def refuse_unpaired(self) -> None:
-        for half in self._waiting:
-            raise Unpaired(half.file_name, str(half), self._known_columns)
+        if self._waiting:
+            half, *others = self._waiting
+            unfit = f" {listed(other.file_name for other in others)} did not fit it." if others else ""
+            raise Unpaired(half.file_name, f"{half}{unfit}", self._known_columns)
 
     def add(self, name: str, file_hash: str, sheet: Sheet) -> list[Loaded]:
         """What the sheet gave, which is nothing yet if it waits for its other half."""

@@ -66,7 +66,7 @@ def _life(context: MortalityContext, projected: projection.Projection, own: int,
     """The life table's row and the valuations at the series' first age, and the rates that those rest on."""
     age = projected.forecast.panel.spans[own, 0]
     population = next((each for each in projected.populations if own in (*each.rows, *each.oldest_rows)), None)
-    if not population or age not in population.ages:
+    if not population or series.cause(context) or age not in population.ages:
         return []
     surface = life_tables.Surface(projected, population)
     table = life_tables.life_table(surface, max(year, surface.years[0]))

@@ -42,6 +42,11 @@ def score(context: MortalityContext, artifact: Json) -> Scored:
         if found.skipped
         else "None was skipped."
     )
+    odd = (
+        f"Left out, as too far from their own series: {listed(found.odd_rates)}."
+        if found.odd_rates
+        else "None was odd."
+    )
     # Forecasts go on for the regions that a cut-off file lacks, so the newest year's are counted.
     regions = warehouse.value(
         f"select count(distinct region) from {found.rows} where year = (select max(year) from {found.rows})"
@@ -49,7 +54,11 @@ def score(context: MortalityContext, artifact: Json) -> Scored:
     computed = {output.name: f"from {tables[output.name]}" for output in outputs.COMPUTED}
     return Scored(
         f"from {tables[outputs.SCORES.name]}",
-        [Check("skipped_series", not found.skipped, seen, is_warning=True), _whole_year(blocks[0], shocks)],
+        [
+            Check("skipped_series", not found.skipped, seen, is_warning=True),
+            _whole_year(blocks[0], shocks),
+            Check("odd_rates", not found.odd_rates, odd, is_warning=True),
+        ],
         count=regions,
         summaries=lambda scores: computed | _summaries(context, found.rows, scores, totals),
     )
@@ -85,7 +94,7 @@ def _frames(
             "similar_regions",
             panel.keys.iloc[row].assign(similar_region=lenders, rank=rank + 1, distance=distances[row, rank]),
         )
-        for surface in life_tables.surfaces(projected):
+        for surface in () if series.cause(context) else life_tables.surfaces(projected):
             yield "life_tables", life_tables.life_table(surface, last_year)
             yield "mortality_valuations", life_tables.valuations(surface, settings.interest_rate)
 

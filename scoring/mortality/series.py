@@ -11,7 +11,7 @@ from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import Relation
 from scoring.engine import features
 from scoring.learning.arrays import Json
-from scoring.mortality import projection, totals
+from scoring.mortality import odd_rates, projection, totals
 from scoring.mortality.backtest import FEWEST_YEARS
 from scoring.mortality.panel import Panel
 from scoring.mortality.projection import Projection
@@ -33,6 +33,7 @@ class Series:
     # The keys of the series that are totals of others.
     totals: pd.DataFrame
     skipped: list[str]
+    odd_rates: list[str]
 
     @property
     def recent(self) -> list[Panel]:
@@ -55,6 +56,7 @@ def read_series(context: MortalityContext) -> Series:
     history = settings.history_years
     if history == "auto":
         history = _HISTORY_YEARS if np.isnan(panel.spans).all() else _HISTORY_YEARS_BY_AGE
+    panel, odd = odd_rates.set_aside(panel, panel.years[-1] - history + 1)
     last_years = panel.years[panel.last_position]
     # In some years nobody reaches the oldest ages, which is no end of their data.
     is_oldest, lasts_to = panel.spans[:, 0] >= CENTENARIAN, last_years.copy()
@@ -66,7 +68,7 @@ def read_series(context: MortalityContext) -> Series:
     found = totals.find(panel) if has_ended.any() else np.zeros((len(panel), 3), dtype=bool)
     found[is_live] = totals.find(panel.series(is_live).window(panel.years[-1], history))
     blocks = totals.blocks(panel.series(is_live), found[is_live])
-    return Series(rows, blocks, history, panel.keys[found.any(axis=1)], skipped)
+    return Series(rows, blocks, history, panel.keys[found.any(axis=1)], skipped, odd)
 
 
 def _refuse_unusable(context: MortalityContext, frame: pd.DataFrame) -> None:
@@ -83,6 +85,12 @@ def _refuse_unusable(context: MortalityContext, frame: pd.DataFrame) -> None:
             f"There is too little to train on: {counted(frame.year.nunique(), 'year')} of rates before "
             f"{context.as_of.year}, and at least {FEWEST_YEARS} are needed. Load earlier years."
         )
+
+
+def cause(context: MortalityContext) -> str | None:
+    """The one cause of death that a load says it holds, if any does."""
+    loads = context.source("mortality").loads_at(context)
+    return next((load.mapping["cause"] for load in loads if "cause" in load.mapping), None)
 
 
 def model_type(method: str) -> Any:

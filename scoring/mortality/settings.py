@@ -2,11 +2,17 @@
 
 from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from scoring.base.calendar import Cadence
 from scoring.engine.job_settings import JobSettings
 from scoring.engine.kind import JobContext
+
+
+def _check_share(rate: float) -> float:
+    if not -0.05 <= rate <= 0.3:
+        raise ValueError("should be a share from -0.05 to 0.3, as in 0.03 for 3%")
+    return rate
 
 
 class MortalitySettings(JobSettings):
@@ -19,8 +25,7 @@ class MortalitySettings(JobSettings):
     shock_years: Literal["auto"] | list[Annotated[int, Field(ge=1700, le=2200)]] = "auto"
     horizon_years: int = Field(3, ge=1, le=100)
     levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=lambda: [0.95], min_length=1)
-    # As a share, so that 3 for 3% is refused.
-    interest_rate: float = Field(0.03, ge=-0.05, le=0.3)
+    interest_rate: Annotated[float, AfterValidator(_check_share)] = 0.03
     max_age_years: int = Field(6, ge=1)
 
 

@@ -19,6 +19,7 @@ Forecaster = Callable[[int, Array], tuple[Array, Array]]
 _DEVIATIONS, _LEAST_JUMP = 3.5, 0.06
 # The usual yearly change and its spread count as this many years of the table's own.
 _USUAL_SPREAD, _PRIOR_YEARS = 0.02, 3
+_FEW_REGIONS = 6
 # An excess that outlasts this many years is a new level.
 _LONGEST_SPELL = 3
 # The years in which an excess falls to about a third, and how long it holds up before it does. In crude rates a
@@ -44,16 +45,32 @@ class Shocks:
     @classmethod
     def of(cls, panel: Panel, listed: ShockYears = "auto") -> "Shocks":
         """The listed years, or those that are found. Each is judged by the years before it alone."""
+        pace = _FADING if panel.has_ages or listed != "auto" else _CRUDE_FADING
+        regions = panel.keys.region.to_numpy()
+        if listed == "auto" and 1 < len(names := set(regions)) <= _FEW_REGIONS:
+            # Among a few countries, one that was spared would hide another's pandemic.
+            deaths = np.nan_to_num(panel.rate * panel.size, nan=1) * ~np.isnan(panel.rate)
+            struck = sum(
+                cls._walk(panel.series(regions == name), listed)[0] * deaths[regions == name].sum(axis=0)
+                for name in sorted(names)
+            )
+            listed = panel.years[cls._walk(panel, listed)[0] | (struck > deaths.sum(axis=0) / 2)].tolist()
+        return cls(*cls._walk(panel, listed), pace)
+
+    @staticmethod
+    def _walk(panel: Panel, listed: ShockYears) -> tuple[Array, Array]:
         changes, weights = panel.weighted_changes
         is_seen = weights.sum(axis=0) > 0
         steps = (changes * weights).sum(axis=0) / np.maximum(weights.sum(axis=0), 1e-12)
+        by_chance = panel.chance_variance[:, 1:] + panel.chance_variance[:, :-1]
+        chance = np.append(0, np.sqrt((weights**2 * by_chance).sum(axis=0)) / np.maximum(weights.sum(axis=0), 1e-12))
         path = np.append(0, np.cumsum(steps))
         is_shock, excess = np.zeros(len(path), dtype=bool), np.zeros(len(path))
         calm, last_calm = list[float](), 0
         for year in range(len(path)):
             usual = float(np.median([*calm, 0]))
             spread = 1.48 * np.median([*np.abs(np.array(calm) - usual), *[_USUAL_SPREAD / 1.48] * _PRIOR_YEARS])
-            gap, jump = year - last_calm, max(_DEVIATIONS * spread, _LEAST_JUMP)
+            gap, jump = year - last_calm, max(_DEVIATIONS * max(spread, chance[year]), _LEAST_JUMP)
             above = path[year] - path[last_calm] - usual * gap
             if listed != "auto":
                 is_shock[year] = panel.years[year] in listed
@@ -65,7 +82,7 @@ class Shocks:
             if gap == 1 and is_seen[year - 1] and not is_shock[year - 1]:
                 calm.append(steps[year - 1])
             last_calm = year
-        return cls(is_shock, excess, _FADING if panel.has_ages or listed != "auto" else _CRUDE_FADING)
+        return is_shock, excess
 
     @property
     def jumps(self) -> Array:

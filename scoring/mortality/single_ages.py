@@ -99,6 +99,6 @@ def populations(panel: Panel) -> list[Population]:
         first = max((np.flatnonzero(start[1:] - end[:-1] > _WIDEST_GAP) + 1).tolist(), default=0)
         old = [mean_rate[row] / usual_rate(age) for row, age in zip(rows, start, strict=True) if age >= _OLD_AGE]
         # One cause of death, or a wrong unit, would give lives of centuries or of days.
-        if len(rows) - first > 1 and 0.4 < np.mean(old or [1]) < 10:
+        if len(rows) - first > 1 and 0.3 < np.mean(old or [1]) < 10:
             found.append(Population(rows[first:], start[first:], end[first:], every[is_oldest & bool(old)]))
     return found

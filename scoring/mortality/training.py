@@ -47,7 +47,9 @@ def _notes(context: MortalityContext, found: series.Series, panel: Panel) -> Ite
     if shocks.is_shock.any():
         years = zip(panel.years[shocks.is_shock], np.expm1(shocks.excess[shocks.is_shock]), strict=True)
         yield f"Shock years, kept out of the trend: {listed(f'{year} ({excess:+.0%})' for year, excess in years)}."
-    if panel.keys.age_group.notna().any():
+    if cause := series.cause(context):
+        yield f"The deaths are of one cause, {cause}, so there are no life tables."
+    elif panel.keys.age_group.notna().any():
         tabled = single_ages.populations(panel)
         if missing := len(panel.population_rows) - len(tabled):
             yield (

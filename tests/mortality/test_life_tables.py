@@ -120,12 +120,16 @@ def test_working_ages_value_only_the_terms_that_they_cover(ws, method):
 
 
 def test_one_cause_of_death_and_crude_rates_have_no_life_table(ws, rates):
-    one_cause = in_groups(lives(1, 10, 2024)).assign(deaths=lambda rows: rows.deaths // 5)
+    one_cause = in_groups(lives(1, 10, 2024)).assign(deaths=lambda rows: rows.deaths // 8)
     ws.load("mortality", one_cause)
     ws.run("mortality")
     assert "have no life table" in str(ws.value("select notes from models"))
     assert ws.count("life_tables") == 0
     scoring.unload(ws.workspace, 1)
+    ws.load("mortality", in_groups(lives(1, 10, 2024)).assign(cause="Circulatory"))
+    ws.run("mortality", restate=True)
+    assert ws.count("mortality_valuations") == 0
+    scoring.unload(ws.workspace, 2)
     ws.load("mortality", rates)
     ws.run("mortality", restate=True)
     assert ws.count("life_tables") == ws.count("mortality_valuations") == 0

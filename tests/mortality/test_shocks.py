@@ -1,11 +1,13 @@
 """Shock years stay out of the trend, and in the risk."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from scoring.mortality.panel import Panel
 from scoring.mortality.shocks import Risk, Shocks, quantile
 from scoring.synthetic import data
+from scoring.synthetic.lives import lives
 
 MEAN = "select avg(rate) from mortality_forecasts group by year order by year"
 
@@ -62,3 +64,34 @@ def test_a_year_that_is_not_all_counted_fails(ws, rates):
     assert 'where = "year < 2024"' in ws.fails("mortality")
     ws.set("mortality", where="year < 2024")
     ws.run("mortality")
+
+
+def test_chance_in_a_small_portfolio_is_no_shock():
+    for seed in range(8):
+        table = (
+            lives(1, 15, 2024, seed, births=250)
+            .query("55 <= age < 95")
+            .astype({"age": str})
+            .rename(columns={"age": "age_group"})
+        )
+        assert not Shocks.of(Panel.of(table.assign(rate=1000 * table.deaths / table.exposure))).is_shock.any()
+
+
+def test_a_country_that_was_spared_hides_no_pandemic():
+    table = data.mortality(1, 20, 2024).assign(
+        deaths=lambda rows: 100 * rows.deaths, exposure=lambda rows: 100 * rows.exposure
+    )
+    spared = shaken(table.assign(region="Isle", deaths=table.deaths / 3, exposure=table.exposure / 3), {2020: 0.93})
+    assert found(pd.concat([shaken(table, {2020: 1.15}), spared])) == [2020]
+
+
+def test_a_mistyped_count_is_left_out_and_named(ws, rates):
+    ws.load(
+        "mortality",
+        rates.assign(
+            exposure=rates.exposure.mask(rates.eval("region == 'East' and year == 2024"), lambda each: each // 10)
+        ),
+    )
+    ws.run("mortality")
+    assert "East in 2024" in ws.value("select seen from checks where name = 'odd_rates' and not passed")
+    assert ws.value("select max(relative_rate) from mortality_pricing") < 1.6

@@ -217,3 +217,60 @@ def test_another_population_does_not_pass_as_a_correction(ws, matrices):
 )
 def test_ages_as_they_are_written(labels, spans):
     assert list(spans_of(labels).values()) == spans
+
+
+@pytest.mark.parametrize(
+    ("column", "factor", "sign"), [("q_x", 1, ""), ("qx", 100, "%"), ("1000qx", 1000, ""), ("qx", 1000, "")]
+)
+def test_chances_as_they_are_printed(ws, column, factor, sign):
+    rows = "".join(f"2020,{age},{factor * chance}{sign}\n" for age, chance in ((60, 0.008), (61, 0.009), (62, 0.01)))
+    ws.load("mortality", f"year,age,{column}\n{rows}")
+    assert ws.value("select max(rate) from raw.mortality") == pytest.approx(-1000 * np.log(0.99))
+
+
+def test_an_abridged_table_s_chance_is_for_the_whole_group(ws):
+    ws.load("mortality", "year,age,qx\n2020,70,0.1\n2020,75,0.17\n2020,80,0.3\n2020,85,1\n")
+    assert ws.rows("select age_group, rate from raw.mortality order by 1")[-1] == (
+        "80-84",
+        pytest.approx(-200 * np.log(0.7)),
+    )
+
+
+@pytest.mark.parametrize("last", ["Y_OPEN", "Y_GE90", "Y90"])
+def test_deaths_are_added_up_to_the_population_s_open_age(ws, last):
+    header = "unit,age,geo\\time\t2020\n"
+    deaths = "".join(
+        f"NR,{age},MT\t{count}\n" for age, count in (("Y89", 30), ("Y90", 28), ("Y91", 25), ("Y_OPEN", 47))
+    )
+    files = [
+        ws.file(header + deaths, "demo_magec.tsv"),
+        ws.file(f"{header}NR,Y89,MT\t200\nNR,{last},MT\t500\n", "demo_pjan.tsv"),
+    ]
+    scoring.load(ws.workspace, "mortality", *files)
+    assert ws.rows("select age_group, rate from raw.mortality order by rate") == [
+        ("Y89", 150),
+        (last.replace("Y_OPEN", "Y_GE90"), 200),
+    ]
+
+
+def test_a_count_of_claims_leaves_out_its_zeros(ws):
+    deaths = ws.file("age,year,deaths\n60,2020,1\n62,2020,2\n", "claims.csv")
+    exposure = "age,year,exposure_months\n60,2020,1200\n61,2020,1200\n62,2020,1200\n61,2021,1200\n"
+    scoring.load(ws.workspace, "mortality", ws.file(exposure), deaths)
+    assert ws.column("select round(rate, 6) from raw.mortality order by age_group") == [10, 0, 20]
+
+
+def test_counts_in_other_units(ws):
+    table = "year,Actual deaths,Expected deaths,{}\n2020,8000,1,{}\n"
+    assert "thousands" in refusal(ws, "mortality", table.format("Population", 1000))
+    ws.load("mortality", table.format("Population (thousands)", 1000))
+    ws.load("mortality", table.format("Initial exposure", 1_004_000))
+    assert ws.column("select rate from raw.mortality") == [8, 8]
+
+
+def test_wonder_s_notes_give_the_state_and_the_cause(ws):
+    text = (
+        'Notes\tYear\tDeaths\tPopulation\n\t2020\t900\t1000000\n"---"\n"States: Ohio (39)"\n"ICD-10 Codes: I00-I99"\n'
+    )
+    assert "one cause, I00-I99" in " ".join(ws.load("mortality", text).notes)
+    assert ws.column("select region from raw.mortality") == ["Ohio"]

@@ -9,7 +9,7 @@ from scoring.base.errors import ScoringError, counted, listed
 from scoring.base.sqltext import Relation, same_key
 from scoring.ingest import headers
 from scoring.sources import snapshots
-from scoring.sources.mortality import agreement, cells, layout, pairs, units
+from scoring.sources.mortality import agreement, cells, counts, layout, pairs, units
 from scoring.sources.mortality.agreement import SERIES
 from scoring.sources.roles import CUSTOMER_ID, YEAR, Role
 from scoring.sources.source import PointInTime, Source, Stored
@@ -30,7 +30,7 @@ class Mortality(Source):
         "age": Role("age_group age age_band 年龄组 年龄段 年龄", is_text=True),
         "year": Role(f"{YEAR.usual_names} time period time_period date 时间"),
         "rate": Role("""rate death_rate mortality_rate mortality crude_death_rate crude_rate age_adjusted_death_rate
-            age_adjusted_rate mx qx death_probability value obs_value 人口死亡率 死亡率"""),
+            age_adjusted_rate mx nmx qx nqx q 1000qx death_probability value obs_value 人口死亡率 死亡率"""),
         "deaths": Role("deaths death_count number_of_deaths 死亡人数 死亡数 死亡人口"),
         "exposure": Role("exposure exposures person_years population pop 暴露数 平均人口 人口数 人口"),
     }
@@ -52,19 +52,23 @@ class Mortality(Source):
     def read(self, staged: StagedLoad) -> RowRules:
         layout.make_plain(staged)
         stated = cells.stated(staged)
-        measure, rate = units.measure(staged, stated), "null"
-        if measure in ("rates", "probabilities"):
+        layout.note_cause(staged)
+        measure, rate, age, is_certain = units.measure(staged, stated), "null", "stated_age", "false"
+        if measure == "rates":
             rate = f"stated_rate * {1000 / units.unit(staged, stated)!r}"
+        elif measure == "probabilities":
+            per = units.unit(staged, stated)
+            (rate, age), is_certain = units.from_chances(staged, stated, per), f"stated_rate = {per!r}"
         else:
             stated = pairs.with_partner(staged, stated, measure)
-        if measure == "probabilities":
-            staged.notes.append("They are chances of dying within a year, and are stored as the rates that give them.")
-            rate = f"-1000 * ln(1 - case when {rate} < 1000 then {rate} / 1000 end)"
+        stated = counts.with_zeros(staged, stated)
+        counts.refuse_impossible(staged, stated)
         # One file can give several loads.
         if choices := [*staged.learnt.get("only", {}).items(), *sorted(staged.options.constants.items())]:
             staged.also_hash(str(choices))
         columns = {
             **dict(zip(self.key, cells.KEY, strict=True)),
+            "age_group": age,
             "deaths": "stated_deaths",
             "exposure": "stated_exposure",
             "rate": f"coalesce({rate}, 1000 * deaths / nullif(exposure, 0))",
@@ -74,7 +78,7 @@ class Mortality(Source):
         skips = [
             ("left_out is not null and (rate is null or not contains(left_out, 'suppressed'))", "left_out"),
             ("exposure = 0", "'no exposure'"),
-            ("rate is null and (written is null or stated_rate > 0)", "'no value'"),
+            (f"rate is null and (written is null or {is_certain})", "'no value'"),
         ]
         return RowRules(
             columns, faults, skips, unique=self.key, cells=f"(from {stated} join {staged.sheet.cells} using (line))"

@@ -18,13 +18,15 @@ def refuse_negatives(staged: StagedLoad, rows: Relation) -> None:
 def refuse_another_population(staged: StagedLoad, rows: Relation, earlier: str) -> None:
     """A table by age that names no region or no sex would otherwise overwrite another's, as if to correct it."""
     ((count, apart),) = staged.warehouse.rows(f"""
-        select count(*), median(abs(ln(new.rate / old.rate)))
+        select count(*), greatest(median(abs(ln(new.rate / old.rate))), median(abs(ln(new.exposure /
+            nullif(old.exposure, 0)))))
         from {rows} as new join ({earlier}) as old on {same_key((*SERIES, "year"), "new", "old")}
         where new.rate > 0 and old.rate > 0 and new.age_group is not null and (new.region = 'all' or new.sex is
             null)""")
     if count >= 20 and apart > 0.1 and not staged.options.replace:
         raise ScoringError(
-            "Most of its rates differ widely from those loaded for the same ages and years. If it is of other people, "
+            "Most of its rates or exposures differ widely from those loaded for the same ages and years. If it is "
+            "of other people, "
             "name them with --set region=NAME or --set sex=NAME. If it is a correction, add --replace."
         )
 

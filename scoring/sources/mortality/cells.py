@@ -6,7 +6,7 @@ from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, is_in, literal, select_list
 from scoring.ingest import headers
 from scoring.ingest.spellings import is_blank, narrow
-from scoring.sources.mortality import layout
+from scoring.sources.mortality import counts, layout
 from scoring.sources.roles import require
 from scoring.sources.staging import StagedLoad
 
@@ -54,6 +54,7 @@ def stated(staged: StagedLoad) -> Relation:
             case when not {is_in("lower(written)", _WITHHELD)} then written end as written
         from ({numbers})""",
     )
+    rows = counts.with_open_ages_named(staged, rows)
     unused = [column for column in staged.free_columns if column not in columns]
     staged.notes += [f"Not used: {listed(map(repr, unused))}."] if unused else []
     if years := staged.warehouse.column(
@@ -87,6 +88,11 @@ def _long(staged: StagedLoad) -> str:
         f"stated_{role}": staged.values.number(roles[role], scales_percent=False) if roles.get(role) else "null::double"
         for role in _NUMBERS
     }
+    for role in filter(roles.get, ("deaths", "exposure")):
+        numbers[f"stated_{role}"] += f" * {counts.scale(staged, roles[role])!r}::double"
+    if roles.get("deaths") and headers.has_word(roles.get("exposure", ""), "initial"):
+        staged.notes.append("Its exposure is initial, so half a year is taken off for each death.")
+        numbers["stated_exposure"] += f" - coalesce({numbers['stated_deaths']}, 0) / 2"
     needed = ["rate"] if roles.get("rate") else [role for role in _NUMBERS if roles.get(role)]
     cells = [_written(sheet.cell(roles[role])) for role in needed]
     # A count that is withheld stands for the row.

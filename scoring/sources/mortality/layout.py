@@ -18,7 +18,20 @@ _HMD_TITLE = re.compile(
     re.IGNORECASE,
 )
 _SEXES = {"female": "females?|women|女性?", "male": "males?|men|男性?", "total": "total|both|persons|合计"}
-_WORDS_OF_ROLE = {"region": ("state", "county", "region", "province", "country"), "age": ("ages?",)}
+_WORDS_OF_ROLE = {
+    "region": ("state", "county", "region", "province", "country"),
+    "age": ("ages?",),
+    "deaths": ("deaths",),
+    "exposure": ("exposures?", "exposed", "population"),
+}
+_OTHER_WORDS = ("code", "rates?", "adjusted", "mean", "median", "expected", "per", "percent", "amounts?")
+# WONDER's notes say what its query was limited to.
+_LIMITS = {
+    "region": re.compile(r"(?:Residence |Occurrence )?States?: (.+?)(?: \(\d+\))?"),
+    "sex": re.compile(r"(?:Sex|Gender): (Female|Male)"),
+}
+_CAUSE = re.compile(r"(?:\w+ - )?(?:ICD-\d+ [\w -]+|Cause of death): (.+)")
+_ALL_CAUSES = re.compile(r"(?i)all\b|total|any\b|A-R_V-Y|A00-Y89|全")
 
 
 def make_plain(staged: StagedLoad) -> None:
@@ -92,10 +105,9 @@ def find_keys(staged: StagedLoad, spread: str, spread_over: Mapping[str, str]) -
     for role, words in _WORDS_OF_ROLE.items():
         # As in 'Residence State' and 'Ten-Year Age Groups'.
         named = [column for column in free() if headers.has_word(column, *words)]
-        named = [
-            column for column in named if not headers.has_word(column, "code", "rate", "adjusted", "mean", "median")
-        ]
-        if named and role not in roles and role != spread:
+        named = [column for column in named if not headers.has_word(column, *_OTHER_WORDS)]
+        is_count = role in ("deaths", "exposure")
+        if named and role not in roles and role != spread and not (is_count and (spread or len(named) > 1)):
             roles[role] = named[0]
     if not spread or not free():
         return
@@ -128,6 +140,9 @@ def constants(staged: StagedLoad, spread: str) -> dict[str, str]:
         if hmd[3]:
             raise ScoringError("Its years are years of birth. Load the period files, such as Deaths_1x1.txt, instead.")
         found["region"] = hmd[1].strip()
+    for role, pattern in _LIMITS.items():
+        for match in filter(None, map(pattern.fullmatch, staged.sheet.captions)):
+            found |= {} if match[1] == "All" else {role: match[1]}
     if roles.get("age") or spread == "age":
         for text in (staged.sheet.description, *titles, staged.file_name):
             named = [sex for sex in ("female", "male") if headers.has_word(text, _SEXES[sex])]
@@ -141,6 +156,19 @@ def constants(staged: StagedLoad, spread: str) -> dict[str, str]:
     found = {role: value for role, value in found.items() if not roles.get(role) and role != spread}
     staged.notes += [f"Its {role} is taken to be '{value}'." for role, value in found.items()]
     return found
+
+
+def note_cause(staged: StagedLoad) -> None:
+    """Record it if the deaths are of one cause, by a column or by WONDER's notes. Such rates make no life table."""
+    sheet = staged.sheet
+    named = [match[1] for match in map(_CAUSE.fullmatch, sheet.captions) if match]
+    for column in (column for column in staged.free_columns if headers.has_word(column, "causes?", r"icd\d*", "死因")):
+        named += staged.warehouse.column(
+            f"select text from ({sheet.value_counts(sheet.cell(column))}) order by 1 limit 5"
+        )
+    if named and not any(map(_ALL_CAUSES.match, named)):
+        staged.facts["cause"] = named[0]
+        staged.notes.append(f"Its deaths are of one cause, {named[0]}, so they give no life table.")
 
 
 def hmd_title(staged: StagedLoad) -> re.Match[str] | None:

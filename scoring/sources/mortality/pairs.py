@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from scoring.base.errors import ScoringError, counted, listed
+from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import Relation, literal, same_key
+from scoring.sources.mortality import counts
 from scoring.sources.mortality.cells import KEY
 from scoring.sources.mortality.units import Measure
 from scoring.sources.staging import HalfATable, StagedLoad
@@ -23,11 +24,14 @@ class _Counts:
 def with_partner(staged: StagedLoad, rows: Relation, measure: Measure) -> Relation:
     """The rows with both counts. If their other half has not come yet, they wait for it."""
     warehouse, label = staged.warehouse, f"{len(staged.waiting)} {staged.file_hash}"
+    # A long table's column has said its own scale.
+    titles = [] if {"deaths", "exposure"} & staged.roles.keys() else staged.sheet.captions[:2]
+    scale = counts.scale(staged, " ".join([*titles, staged.file_name]))
     own = _Counts(
         staged.file_name,
         staged.file_hash,
         measure,
-        warehouse.temp_table(f"counts {label}", f"select *, {_COUNT} as count from {rows}"),
+        warehouse.temp_table(f"counts {label}", f"select *, {_COUNT} * {scale!r}::double as count from {rows}"),
         warehouse.temp_table(f"set aside {label}", f"from {staged.sheet.aside}"),
     )
     fits = [(waiting, ratio) for waiting in staged.waiting if (ratio := _ratio(staged, own, waiting.rows))]
@@ -38,7 +42,9 @@ def with_partner(staged: StagedLoad, rows: Relation, measure: Measure) -> Relati
         other = {"deaths": "exposures", "exposures": "deaths"}.get(measure, "deaths or exposures")
         raise HalfATable(
             f"It holds {measure}, and a rate needs both deaths and exposure. Give it together with its file of {other} "
-            "for the same regions, ages and years, in one command. If it does hold rates, give their unit with --per.",
+            "for the same regions, ages and years, in one command. If it does hold rates, give their unit with "
+            "--per; if it has "
+            "both counts, name them with --col deaths=COLUMN and --col exposure=COLUMN.",
             own.file_name,
             own,
         )
@@ -53,19 +59,18 @@ def with_partner(staged: StagedLoad, rows: Relation, measure: Measure) -> Relati
     warehouse.execute(
         f"insert into {staged.sheet.aside} select line, treatment, reason || {place}, content from {other_half.aside}"
     )
-    on = same_key(KEY, "own", "other")
-    if alone := warehouse.count(
-        f"(from {other_half.rows} as other anti join {own.rows} as own on {on} where count > 0)"
-    ):
-        staged.notes.append(f"Left out: {counted(alone, 'value')} that only {other_half.file_name} has.")
-    first, second = ("own", "other") if deaths is own else ("other", "own")
+    died = counts.topped_like(staged, deaths.rows, exposures.rows, is_other_exposure=True)
+    lived = counts.topped_like(staged, exposures.rows, deaths.rows, is_other_exposure=False)
+    keys = ", ".join(KEY)
+    once = (f"(select distinct on ({keys}) * from {each} order by count, line)" for each in (died, lived))
+    # A cell that only the earlier file has is given a line of this one, from which its columns are read.
     return warehouse.temp_table(
         "paired counts",
-        f"""select own.* exclude (count) replace (
-            null::double as stated_rate, {first}.count as stated_deaths, {second}.count as stated_exposure,
-            {first}.written || ' / ' || {second}.written as written, coalesce(own.left_out, other.left_out) as left_out)
-        from {own.rows} as own left join (select distinct on ({", ".join(KEY)}) * from {other_half.rows} order by
-            count, line) as other on {on}""",
+        f"""select coalesce({"died" if deaths is own else "lived"}.line, (select min(line) from {own.rows})) as line,
+            {", ".join(f"coalesce(died.{column}, lived.{column}) as {column}" for column in KEY)},
+            null::double as stated_rate, died.count as stated_deaths, lived.count as stated_exposure,
+            died.written || ' / ' || lived.written as written, coalesce(died.left_out, lived.left_out) as left_out
+        from {next(once)} as died full join {next(once)} as lived on {same_key(KEY, "died", "lived")}""",
     )
 
 

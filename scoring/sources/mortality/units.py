@@ -8,10 +8,10 @@ from statistics import linear_regression, median
 from typing import Literal
 
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import Relation
+from scoring.base.sqltext import Relation, literal
 from scoring.ingest import headers
 from scoring.sources.mortality import layout
-from scoring.sources.mortality.ages import span_of, usual_rate
+from scoring.sources.mortality.ages import span_of, spans_of, usual_rate
 from scoring.sources.staging import StagedLoad
 
 # 'counts' are deaths or exposures, and nothing says which.
@@ -20,13 +20,13 @@ Measure = Literal["rates", "probabilities", "deaths", "exposures", "counts"]
 _UNITS = (
     (r"十万|10万|per\W*(100\W?000|100k|hundred.thousand)|/\s*100\W?000", 100_000),
     (r"万分|/万|per\W*(10\W?000|10k)|/\s*10\W?000", 10_000),
-    (r"‰|千分|per\W*(1\W?000(?!\W?\d)|1k|thousand|mille)|/\s*1\W?000|^gdeathrt$", 1_000),
+    (r"‰|千分|per\W*(1\W?000(?!\W?\d)|1k|thousand|mille)|/\s*1\W?000|^gdeathrt$|^1\W?000\W*[mq]", 1_000),
     (r"%(?! *(ci|conf))|per\W*(cent|100\b)", 100),
-    (r"^[mq]x$|per.person|^probdeath$", 1),
+    (r"^n?[mq]\W?x\W?$|per.person|^probdeath$", 1),
 )
 # Words, and Eurostat's codes, in the order in which they settle it.
 _MEASURES: tuple[tuple[str, Measure], ...] = (
-    (r"\b(n?qx|probabilit\w+|probs?|probdeath)\b|死亡概率", "probabilities"),
+    (r"\b((1000 ?)?n?q ?x|probabilit\w+|probs?|probdeath)\b|死亡概率", "probabilities"),
     (r"\b(\w*rates?|n?mx|\w*deathrt|rt|cdr)\b|死亡率", "rates"),
     (
         r"\b(exposures?|person years|populations?|pop|pjan|[fm]?avg|ex[tc]?)\b|暴露|人口数|常住人口|平均人口",
@@ -128,9 +128,12 @@ def unit(staged: StagedLoad, stated: Relation) -> float:
         from {stated} where stated_rate > 0""")
     if middle is None:
         return 1000
+    # A column named qx or mx may still be printed per 1,000.
+    named = _named_unit([example, staged.roles.get("rate", "")])
+    named = None if named == 1 and middle > 1 else named
     evidence = {
         "as --per says": staged.options.per,
-        "as it says": _named_unit([staged.roles.get("rate", ""), example]) or (1 if layout.hmd_title(staged) else None),
+        "as it says": named or (1 if layout.hmd_title(staged) else None),
         "as its counts show": next((per for _, per in _UNITS if implied and 0.5 < implied / per < 2), None),
         "as its title or name says": _named_unit(_descriptions(staged)),
         "as in the last such file": staged.remembered.get("per"),
@@ -144,6 +147,33 @@ def unit(staged: StagedLoad, stated: Relation) -> float:
         )
     staged.notes.append(f"Its rates are read as deaths per {per:,g}, {why}.")
     return float(per)
+
+
+def from_chances(staged: StagedLoad, stated: Relation, per: float) -> tuple[str, str]:
+    """SQL for the rate per 1,000 that gives each stated chance of dying, and for its ages. A certain death gives none."""
+    spans = spans_of(staged.warehouse.column(f"select distinct stated_age from {stated} where stated_age is not null"))
+    widths = {label: span.end - span.start for label, span in spans.items() if 1 < span.end - span.start < math.inf}
+    # An abridged life table's chance is of dying within the whole group, and shows by being that much larger.
+    votes = [
+        -math.log1p(-chance / per) / usual_rate(spans[label].start + widths[label] / 2) > math.sqrt(widths[label]) * 0.6
+        for label, chance in staged.warehouse.rows(f"select stated_age, median(stated_rate) from {stated} group by 1")
+        if label in widths and chance and chance < per
+    ]
+    is_abridged = sum(votes) > len(votes) / 2
+    staged.notes.append(
+        f"They are chances of dying within {'each age group' if is_abridged else 'a year'}, and are stored as the "
+        f"rates that give them."
+    )
+    years = " ".join(f"when {literal(label)} then {width}" for label, width in widths.items())
+    chance = f"case when stated_rate < {per!r} then stated_rate / {per!r} end"
+    if not is_abridged:
+        return f"-1000 * ln(1 - {chance})", "stated_age"
+    # Without the open group, whose chance is 1, the last of 0, 1, 5 and so on would pass for open.
+    labels = " ".join(f"when {literal(label)} then '{spans[label].start}-{spans[label].end - 1}'" for label in widths)
+    return (
+        f"-1000 * ln(1 - {chance}) / case stated_age {years} else 1 end",
+        f"case stated_age {labels} else stated_age end",
+    )
 
 
 def _by_size(staged: StagedLoad, stated: Relation, middle: float) -> float:
