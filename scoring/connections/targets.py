@@ -78,7 +78,7 @@ def _prepared(connection: sa.Connection, schema: str | None, table_name: str, ty
         for dialect in {connection.dialect.name} & {"mysql", "mariadb"}
         for option, value in (("engine", "InnoDB"), ("charset", "utf8mb4"), ("collate", "utf8mb4_bin"))
     }
-    parts: list[sa.schema.SchemaItem] = [sa.Column(column, type_) for column, type_ in types.items()]
+    parts: list[sa.schema.SchemaItem] = [sa.Column(column, type_, quote=True) for column, type_ in types.items()]
     parts += [] if has_comments else [sa.CheckConstraint("1 = 1", _CONSTRAINT)]
     table = sa.Table(table_name, sa.MetaData(schema), *parts, comment=_COMMENT if has_comments else None, **options)
     if not inspector.has_table(table_name, schema):

@@ -7,6 +7,8 @@ from collections.abc import Iterable, Sequence
 
 _UNIT_SUFFIX = re.compile(r"\(.*\)$|\[.*\]$|per\d.*$|perthousand$|[‰%]$|(?<=...)(utc|gmt)$|(y/n|yes/no|0/1|1/0)$")
 _PUNCTUATION = re.compile(r"""[?¿!:*/'"]""")
+# Eurostat names the keys of its first column, then a backslash and what the other columns are.
+PACKED_KEYS = re.compile(r"((?:\w+,)*\w+)\\(?:time|time_period)", re.IGNORECASE)
 _YEAR_NAME = re.compile(r"(?:y|yr|x)?((?:18|19|20|21)\d\d)(?:年|\[.*\])?")
 
 
@@ -77,5 +79,7 @@ class Vocabulary:
     def count(self, cells: Sequence[str]) -> int:
         """How many of the cells look like column names."""
         names = sum(key(cell) in self._keys or _bare_key(cell) in self._keys for cell in cells)
+        if self._counts_years and cells and PACKED_KEYS.fullmatch(cells[0]):
+            names += cells[0].count(",") + 1
         years = sum(year_of(cell) is not None for cell in cells) if self._counts_years else 0
         return names + (years if names or years > 1 else 0)

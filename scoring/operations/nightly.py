@@ -35,15 +35,29 @@ class Night:
     deliveries: list[DeliveryOutcome] = field(default_factory=list)
 
     @property
-    def has_failed(self) -> bool:
-        """Whether a file was refused, or a pull, a run or a delivery failed.
+    def failures(self) -> list[str]:
+        """Why each pull, file, day or delivery failed.
 
         An earlier day that had already failed is a recorded gap, and does not fail the night again.
         """
-        statuses: list[str] = [each.status for each in self.outcomes if each.status != "gap" or each.as_of == self.day]
-        statuses += [each.status for each in self.pulls if each.record]
-        statuses += [each.status for each in self.deliveries if each.status == "failed"]
-        return bool(self.inbox.refused) or "failed" in statuses or "gap" in statuses
+        days = (
+            each for each in self.outcomes if each.status == "failed" or (each.status, each.as_of) == ("gap", self.day)
+        )
+        return [
+            *(each.message for each in self.pulls if each.status == "failed"),
+            *self.inbox.refused,
+            *(f"{each.job} {each.as_of}: {each.message}" for each in days),
+            *(each.message for each in self.deliveries if each.status == "failed"),
+        ]
+
+    @property
+    def has_failed(self) -> bool:
+        return bool(self.failures)
+
+    def raise_on_failure(self) -> None:
+        """Fail an orchestrator's task, so that it is tried again."""
+        if self.failures:
+            raise ScoringError("\n".join(self.failures))
 
 
 def nightly(workspace: Workspace, through: Day | None = None, report: Report | None = None) -> Night:

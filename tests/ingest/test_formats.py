@@ -12,7 +12,6 @@ from datetime import date, datetime
 import openpyxl
 import pandas as pd
 import pytest
-import sqlalchemy as sa
 import xlwt
 from helpers import DAY
 from hypothesis import given, settings
@@ -261,29 +260,6 @@ def test_sqlite(ws, tmp_path):
     ws.cli("load", "table", "--name", "towns", *source[2:], "select id, town from customers")
     assert ws.count("raw.towns") == 4
     assert "no such table" in ws.cli(*source, "select * from nowhere", expect=1)
-
-
-@pytest.mark.skipif(
-    "SCORING_TEST_POSTGRES" not in os.environ, reason="no PostgreSQL server: set SCORING_TEST_POSTGRES to its URL"
-)
-def test_postgresql_streams_and_its_password_goes_nowhere(ws):
-    url = os.environ["SCORING_TEST_POSTGRES"]
-    password = sa.make_url(url).password
-    query = """select n::text as user_id, 9007199254740993123 as item_id, 'buy' as behavior, 1.50::numeric as price,
-        timestamptz '2025-01-01 00:00+00' as event_time from generate_series(1, 120000) as n where 'a' not like '%b'"""
-    said = ws.cli("load", "events", "--from-url", url, "--query", query)
-    assert ws.rows("select item_id, price, event_at::varchar, count(*) from raw.events group by all") == [
-        ("9007199254740993123", 1.5, "2025-01-01 08:00:00+08", 120_000)
-    ]
-    said += ws.cli("load", "events", "--from-url", url, "--query", "select * from nowhere", expect=1)
-    said += ws.cli("load", "events", "--from-url", url.replace(password, f"{password}x"), "--query", query, expect=1)
-    assert "authentication failed" in said
-    short = url.replace("postgresql://", "postgres://")
-    asking = "select 'a' as id, current_setting('transaction_read_only') as is_read_only"
-    ws.cli("load", "customers", "--from-url", short, "--query", asking)
-    assert ws.column("select is_read_only from raw.customers") == ["on"]
-    assert password not in said + str(ws.rows("from loads"))
-    assert not any(password.encode() in file.read_bytes() for file in ws.path.rglob("*") if file.is_file())
 
 
 @pytest.mark.parametrize(

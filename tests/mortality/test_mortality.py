@@ -128,7 +128,7 @@ def test_dispersion_exceedances_and_realised_coverage(ws, rates):
     assert ws.rows("select region, year, forecast_as_of from mortality_exceedances") == [
         ("East", 2024, date(2024, 12, 30))
     ]
-    assert ws.column("select value from metrics where name = 'realised_coverage'") == [7 / 8, 7 / 8]
+    assert ws.column("select value from metrics where name = 'realised_coverage'") == [7 / 8]
     assert ws.column("select cutoff from models") == [date(2024, 12, 30), date(2025, 1, 1)]
 
 

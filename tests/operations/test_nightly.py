@@ -102,6 +102,7 @@ def test_status(ws, rates):
         return [job.state for job in found.jobs], found.is_healthy
 
     assert state(DAY) == ([], True)
+    ws.set("mortality", cadence="daily")
     ws.load("mortality", rates)
     assert state(DAY) == (["not scored"], False)
     ws.run("mortality")
@@ -133,6 +134,7 @@ def test_the_webhook_hears_of_failure_once_and_of_recovery(ws, rates):
             self.send_response(204)
             self.end_headers()
 
+    ws.set("mortality", cadence="daily")
     ws.load("mortality", rates)
     with HTTPServer(("127.0.0.1", 0), Listener) as server:
         threading.Thread(target=server.serve_forever, daemon=True).start()
@@ -169,6 +171,7 @@ def test_a_second_writer_waits_and_readers_do_not(scored):
 
 
 def test_two_backfills_at_once_score_each_day_once(ws, rates):
+    ws.set("mortality", cadence="daily")
     ws.load("mortality", rates)
     processes = [
         subprocess.Popen([*COMMAND, "-w", ws.path, "backfill", "--from", str(DAY), "--to", str(day(3))])
@@ -197,6 +200,7 @@ def test_the_schedule_scores_a_night_holds_no_lock_and_stops_on_sigterm(ws):
 def test_the_schedule_scores_each_day_once_through_clock_changes_and_sleep(ws, rates, cron, start):
     """In London 01:30 comes twice in October and not at all in March."""
     ws.set("scoring", timezone="Europe/London", schedule=cron)
+    ws.set("mortality", cadence="daily")
     ws.load("mortality", rates)
     scored = set()
 

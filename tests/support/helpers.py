@@ -1,5 +1,6 @@
 """A workspace with short ways to load, run and look."""
 
+import json
 import re
 import shutil
 import subprocess
@@ -44,7 +45,21 @@ def holders(ws, id_):
 
 
 def _toml(value):
-    return str(value).lower() if isinstance(value, bool) else repr(value)
+    if isinstance(value, dict):
+        return f"{{ {', '.join(f'{key} = {_toml(own)}' for key, own in value.items())} }}"
+    return json.dumps(value, ensure_ascii=False)
+
+
+def killed_after(function, ws, *arguments):
+    """Run the real command, and kill it as that function first returns."""
+    script = f"""
+import os, pkgutil
+from scoring.cli.main import main
+module, name = pkgutil.resolve_name({function.rpartition(".")[0]!r}), {function.rpartition(".")[2]!r}
+real = getattr(module, name)
+setattr(module, name, lambda *given, **named: (real(*given, **named), os.kill(os.getpid(), 9)))
+main()"""
+    assert subprocess.run([sys.executable, "-c", script, "-w", ws.path, *arguments]).returncode == -9
 
 
 def refusal(ws, kind, content, **options):
@@ -97,12 +112,17 @@ class Bench:
         roles = {role: options.pop(role) for role in ("customer", "item", "time", "key") if role in options}
         return self.load("table", content, name=name, columns=roles, **options)
 
+    def on(self, today):
+        return time_machine.travel(calendar.start_of(today, ZONE).timestamp())
+
     def night(self, through=DAY):
-        with (
-            mock.patch.object(inbox, "PAUSE_SECONDS", 0),
-            time_machine.travel(calendar.start_of(through, ZONE).timestamp()),
-        ):
+        with mock.patch.object(inbox, "PAUSE_SECONDS", 0), self.on(through):
             return scoring.nightly(self.workspace)
+
+    def connect(self, table, /, **settings):
+        """Add a pull or a delivery."""
+        with (self.path / "scoring.toml").open("a") as file:
+            file.write("\n".join([f"\n[{table}]", *(f"{key} = {_toml(value)}" for key, value in settings.items()), ""]))
 
     def write_sql(self, name, text):
         (self.path / f"sql/features/{name}.sql").write_text(text)
@@ -142,11 +162,11 @@ class Bench:
         return scoring.query(self.workspace, sql, as_of=as_of).rows
 
     def set(self, file, **settings):
-        """Set keys in scoring.toml, or in a job's file. Values are written as Python shows them."""
+        """Set keys in scoring.toml, or in a job's file."""
         path = self.path / (f"{file}.toml" if file == "scoring" else f"jobs/{file}.toml")
         kept = [line for line in path.read_text().splitlines() if line.split(" = ")[0] not in settings]
         path.write_text(
-            "\n".join([*kept, *(f"{key} = {_toml(value)}" for key, value in settings.items() if value is not None), ""])
+            "\n".join([*(f"{key} = {_toml(value)}" for key, value in settings.items() if value is not None), *kept, ""])
         )
 
     def edit_sql(self, name, old, new):

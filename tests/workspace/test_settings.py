@@ -18,11 +18,12 @@ def test_the_shipped_files_show_every_setting_at_its_default(ws, name):
     settings = ws.workspace.settings if name == "scoring" else read_job(ws.workspace, name).settings
     fields = type(settings).model_fields
     unused = {
+        "scoring": {"pull", "deliver"},
         "purchase": {"min_count_share"},
         "churn": {"shared_features"},
         "mortality": {"shared_features", "separable"},
     }.get(name, set())
-    assert set(re.findall(r"(?m)^(?:# )?(\w+) = ", path.read_text())) == set(fields) - unused
+    assert set(re.findall(r"(?m)^(?:# )?(\w+) = ", path.read_text().partition("# [")[0])) == set(fields) - unused
     for key in tomllib.loads(path.read_text()).keys() - {"kind", "timezone", "checks"}:
         assert getattr(settings, key) == fields[key].get_default(call_default_factory=True), key
 

@@ -10,8 +10,6 @@ from scoring.ingest import headers
 from scoring.sources.mortality.ages import span_of
 from scoring.sources.staging import StagedLoad
 
-# Eurostat names the keys of its first column, then a backslash and what the other columns are.
-_PACKED = re.compile(r"((?:\w+,)*\w+)\\(?:time|time_period)", re.IGNORECASE)
 _HMD_TITLE = re.compile(
     r"(.+?)(?:, Total(?: National)? Population)?, *(Deaths|Exposure to risk|Death rates|Life tables|Population size)"
     r" *\((cohort)?",
@@ -37,7 +35,7 @@ _ALL_CAUSES = re.compile(r"(?i)all\b|total|any\b|A-R_V-Y|A00-Y89|全")
 def make_plain(staged: StagedLoad) -> None:
     """Rewrite the sheet where it needs it. This comes first, since the roles are found on the result."""
     sheet = staged.sheet
-    if packed := _PACKED.fullmatch(sheet.header[0]):
+    if packed := headers.PACKED_KEYS.fullmatch(sheet.header[0]):
         keys = {key: f"split_part(c0, ',', {place})" for place, key in enumerate(packed[1].split(","), 1)}
         # A flag, such as p for provisional, follows its value after a space.
         sheet.rewrite(keys | {column: f"split_part({sheet.cell(column)}, ' ', 1)" for column in sheet.header[1:]})

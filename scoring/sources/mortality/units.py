@@ -150,7 +150,7 @@ def unit(staged: StagedLoad, stated: Relation) -> float:
 
 
 def from_chances(staged: StagedLoad, stated: Relation, per: float) -> tuple[str, str]:
-    """SQL for the rate per 1,000 that gives each stated chance of dying, and for its ages. A certain death gives none."""
+    """SQL for the rate per 1,000 that gives each stated chance of dying, if it is below 1, and for its ages."""
     spans = spans_of(staged.warehouse.column(f"select distinct stated_age from {stated} where stated_age is not null"))
     widths = {label: span.end - span.start for label, span in spans.items() if 1 < span.end - span.start < math.inf}
     # An abridged life table's chance is of dying within the whole group, and shows by being that much larger.
