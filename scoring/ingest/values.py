@@ -1,5 +1,6 @@
 """Reading a sheet's columns as ids, numbers, dates or yes and no, judged from all their rows."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -21,6 +22,9 @@ NUMBER_FORMS = ("whole", "code", "point", "comma", "1.234", "1,234")
 DATE_FORMS = ("date", "dmy", "mdy", "dmy or mdy")
 _SAMPLE_ROWS = 10_000
 _COLUMNS_AT_ONCE = 20
+# Placeholders such as 0001-01-01, and 24:00, are left to the careful reading.
+_DAY, _CLOCK = r"[12][0-9]{3}-[0-9]{2}-[0-9]{2}", r"[ T](?:[01][0-9]|2[0-3]):[0-9]{2}:[0-9]{2}(?:\.[0-9]{1,6})?"
+_ISO, _ISO_WITH_ZONE = f"{_DAY}(?:{_CLOCK})?", f"{_DAY}{_CLOCK}(?:Z|[+-][0-9]{{2}}(?::[0-9]{{2}})?)"
 _WHOLE = r"[+-]?\d+"
 _THREE_AFTER = r"[+-]?[1-9]\d?\d?{}\d\d\d"
 
@@ -55,6 +59,7 @@ class Values:
         self._judged = [name for name in sheet.header if name not in id_columns]
         self._today = today
         self.conventions: dict[str, str] = {}
+        self._iso_types: dict[str, str | None] = {}
 
     def profile(self, name: str) -> Profile:
         return self._profiles[self._sheet.cell(name)]
@@ -74,6 +79,10 @@ class Values:
         # A sample that is plainly text settles it, since text holds whatever comes later.
         open_cells = [cell for cell in cells if profiles[cell].counts["other"] <= _SAMPLE_ROWS / 2]
         if open_cells and self._database.count(f"(from {self._sheet.cells} limit {_SAMPLE_ROWS + 1})") > _SAMPLE_ROWS:
+            # Times seldom repeat, so judging each would be most of a load. Those that a program wrote need none of it.
+            for cell in [cell for cell in open_cells if profiles[cell].counts.keys() == {"date"} and self.is_iso(cell)]:
+                profiles[cell].counts["date"] = self._database.value(f"select count({cell}) from {self._sheet.cells}")
+                open_cells.remove(cell)
             counts = [f"select '{cell}' as cell, * from ({self._sheet.value_counts(cell)})" for cell in open_cells]
             for first in range(0, len(counts), _COLUMNS_AT_ONCE):
                 profiles.update(self._profile(" union all ".join(counts[first : first + _COLUMNS_AT_ONCE])))
@@ -125,6 +134,8 @@ class Values:
         A time with no zone is in the one that the column's name gives, else in `zone`, else in the workspace's.
         """
         cell, numbers, zone = self._sheet.cell(name), self._number_reading(name), zone_in_name(name) or zone
+        if not zone and self.is_iso(cell):
+            return f"{cell}::{self._iso_types[cell]}::{as_type}"
         if as_type == "timestamptz":
             # Logs can have as many distinct times as rows, so the two usual forms are read in place.
             if numbers == "unix" and self._all_match(cell, r"-?\d+(\.\d+)?"):
@@ -138,6 +149,16 @@ class Values:
         )
         lookup = moments_query(self._database, self._distinct(name), style)
         return self._looked_up(name, f"select text, moment::{as_type} as value from ({lookup})")
+
+    def is_iso(self, cell: str) -> bool:
+        """Whether every value is a real ISO date or time, all with a zone or all without, which a cast then reads."""
+        if cell not in self._iso_types:
+            first = self._database.value(f"select {cell} from {self._sheet.cells} where {cell} is not null limit 1")
+            type_, pattern = ("timestamp", _ISO) if re.fullmatch(_ISO, first or "") else ("timestamptz", _ISO_WITH_ZONE)
+            is_sound = f"{matches(cell, pattern)} and try_cast({cell} as timestamp) is not null"
+            stray = f"select true from {self._sheet.cells} where {cell} is not null and not ({is_sound}) limit 1"
+            self._iso_types[cell] = type_ if first and not self._database.value(stray) else None
+        return bool(self._iso_types[cell])
 
     def _all_match(self, cell: str, pattern: str) -> bool:
         return (

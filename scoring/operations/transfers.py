@@ -1,18 +1,24 @@
 """`pull` and `deliver`: one step of a night by itself."""
 
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 from scoring.base.arguments import Names, as_names
 from scoring.base.errors import ScoringError
-from scoring.loading.pulling import PullOutcome, pull_each
 from scoring.operations import webhook
 from scoring.operations.delivering import DeliveryOutcome, deliver_each
 from scoring.publishing import session
 from scoring.workspace.paths import Workspace
 
+if TYPE_CHECKING:
+    from scoring.loading.pulling import PullOutcome
 
-def pull(workspace: Workspace, names: Names = (), *, dry_run: bool = False) -> list[PullOutcome]:
+
+def pull(workspace: Workspace, names: Names = (), *, dry_run: bool = False) -> list["PullOutcome"]:
     """The outcome of each of these pulls, by default all. A failure is returned, and not raised."""
+    # Imported here, so that a delivery does not wait for the readers.
+    from scoring.loading.pulling import pull_each
+
     with session.writing(workspace, "pull") as warehouse:
         if not workspace.settings.pull:
             raise ScoringError("scoring.toml has no [pull.NAME] table. Add one, with url_env and query.")
@@ -32,7 +38,7 @@ def deliver(workspace: Workspace, names: Names = (), *, again: bool = False) -> 
     return outcomes
 
 
-def problems(pulls: Sequence[PullOutcome], deliveries: Sequence[DeliveryOutcome]) -> dict[str, str | None]:
+def problems(pulls: Sequence["PullOutcome"], deliveries: Sequence[DeliveryOutcome]) -> dict[str, str | None]:
     """For the webhook: why each failed, or None if it did not."""
     return {f"pull {each.name}": each.record for each in pulls} | {
         f"delivery {each.name}": each.message if each.status == "failed" else None for each in deliveries

@@ -98,7 +98,7 @@ def _read_column(sheet: Sheet, values: Values, written: str, stored_name: str, e
         return OwnColumn(stored_name, type_, spellings.text_value(cell))
 
     expression = values.number(written) if type_ == "number" else values.moment(written, "timestamp")
-    is_clean = type_ == "number" and profile.count(NUMBER_FORMS) == profile.filled
+    is_clean = profile.count(NUMBER_FORMS) == profile.filled if type_ == "number" else values.is_iso(cell)
     strays = 0 if is_clean else _unreadable(sheet, written, expression)
     if strays > max(1, _STRAY_SHARE * profile.filled):
         if earlier_type == "blank":
@@ -117,7 +117,7 @@ def _read_column(sheet: Sheet, values: Values, written: str, stored_name: str, e
             from {sheet.cells} where {_is_unreadable(cell, expression)}""")
     if type_ != "number":
         has_clock = sheet.database.value(
-            f"select bool_or(value <> value::date) from (select {expression} as value from {sheet.cells})"
+            f"select true from (select {expression} as value from {sheet.cells}) where value <> value::date limit 1"
         )
         type_ = "time" if has_clock or type_ == "time" else "date"
     return OwnColumn(stored_name, type_, f"({expression})::{SQL_TYPES[type_]}")
