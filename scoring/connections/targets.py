@@ -111,7 +111,9 @@ def _prepared(connection: sa.Connection, schema: str | None, table_name: str, ty
 
 def _holds(present: Any, wanted: Any) -> bool:
     """Whether a column keeps such values as they are."""
-    kinds = [(sa.String,), (sa.Integer, sa.Boolean), (sa.Float, sa.Numeric), (sa.Date,), (sa.DateTime,)]
+    if isinstance(wanted, sa.Numeric) and not isinstance(wanted, sa.Float):
+        return isinstance(present, sa.Numeric) and (present.scale is None or present.scale >= (wanted.scale or 0))
+    kinds = [(sa.String,), (sa.Integer, sa.Boolean), (sa.Double,), (sa.Date,), (sa.DateTime,)]
     return any(isinstance(present, kind) and isinstance(wanted, kind) for kind in kinds)
 
 

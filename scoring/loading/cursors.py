@@ -10,6 +10,7 @@ from scoring.base import calendar
 from scoring.base.errors import ScoringError, unknown
 from scoring.connections.queries import Reader
 from scoring.ingest import headers
+from scoring.sources.roles import is_about_change
 from scoring.store.loads import Load, Loads
 from scoring.workspace.connections import Pull
 
@@ -33,6 +34,8 @@ class Window:
     query: str
     # A literal in the source's dialect: where the next pull starts. None while no row has a value.
     next_start: str | None
+    # Whether the cursor numbers the rows, and does not say when they changed.
+    is_serial: bool
 
 
 def window(reader: Reader, query: str, pull: Pull, header: list[str], start: str | None) -> Window:
@@ -49,7 +52,8 @@ def window(reader: Reader, query: str, pull: Pull, header: list[str], start: str
     # Asked first, so that whatever changes during the fetch lies after it.
     newest = reader.value(f"select max({cursor}) {rows}")
     next_start = start if newest is None else reader.literal(_looking_back(newest, pull))
-    return Window(f"select pulled.*, case when {since(next_start)} then 1 else 0 end as comes_again {rows}", next_start)
+    marked = f"select pulled.*, case when {since(next_start)} then 1 else 0 end as comes_again {rows}"
+    return Window(marked, next_start, isinstance(newest, int | Decimal) and not is_about_change(column))
 
 
 def _looking_back(newest: Any, pull: Pull) -> object:

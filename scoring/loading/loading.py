@@ -102,7 +102,7 @@ class Loader:
                     f"The {'set' if option == 'constants' else option.replace('_', '-')} option is for "
                     f"{listed(takers)}, not {source.name}.{fix}"
                 )
-        self._warehouse, self.source, self._options, self._file_date = warehouse, source, options, file_date
+        self._warehouse, self._source, self._options, self._file_date = warehouse, source, options, file_date
         self._replaced_dates: set[date] = set()
         self._waiting: list[HalfATable] = []
         self._known_columns = [name for load in loads.of(source.name) for name in load.column_names]
@@ -118,7 +118,7 @@ class Loader:
     @contextmanager
     def reading(self) -> Iterator[Reading]:
         with tempfile.TemporaryDirectory(dir=self._warehouse.workspace.scratch) as folder:
-            yield reading_of(self._warehouse, self.source, Path(folder), self._options)
+            yield reading_of(self._warehouse, self._source, Path(folder), self._options)
 
     def refuse_unpaired(self) -> None:
         if self._waiting:
@@ -143,7 +143,7 @@ class Loader:
     def _add(self, name: str, file_hash: str, sheet: Sheet, pulled: Pulled | None = None) -> Loaded:
         warehouse, loads = self._warehouse, Loads.current(self._warehouse)
         # An own table is declared by its loads, of which the last file was one.
-        source = catalog.sources(loads).get(self.source.name, self.source)
+        source = catalog.sources(loads).get(self._source.name, self._source)
         load_id = warehouse.next_id(tables.loads)
         for table in source.tables:
             warehouse.create_table(table, source.columns)
@@ -173,6 +173,15 @@ class Loader:
         screened = screening.screen(staged, source, rules)
         screened.erased_ids.extend(mentioned)
         coverage = source.coverage(staged, screened.rows)
+        if pulled and self._options.replace and not coverage.dates and source.time_column:
+            # A whole pull speaks for all the days of its last one, also where their rows have since been deleted.
+            spans = [
+                load
+                for load in loads.active(source.name)
+                if load.mapping.get("pull", {}).get("name") == pulled.facts["name"]
+            ]
+            first, last = (load.data_from for load in spans[-1:]), (load.data_through for load in spans[-1:])
+            coverage = replace(coverage, first=min([coverage.first, *first]), last=max([coverage.last, *last]))
         roles = {role: column for role, column in staged.roles.items() if role in source.roles}
         types = {column.stored_name: column.type for column in own}
         mapping = {

@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from typing import Literal
 
@@ -66,12 +66,19 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
     loads, today = Loads.current(warehouse), warehouse.workspace.today()
     kind, options = _destination(loads, name, pull, dry_run)
     url, query = addresses.from_environment(pull.url_env), queries.one_select(pull.query)
+    source = catalog.to_load(loads, kind, options.name)
+    # A whole pull takes the place of its own earlier one of the same day, as when it is retried after a correction.
+    todays = [
+        load.mapping.get("pull", {}).get("name") for load in loads.active(source.name) if load.given_date == today
+    ]
+    if source.is_dated_by_load and not pull.cursor and set(todays) == {name}:
+        options = replace(options, replace=True)
     loader = Loader(warehouse, kind, options, FileDate(today))
     with loader.reading() as reading:
         with queries.opened(url) as reader:
             header = [column for column, _ in reader.columns(query)] if pull.cursor else []
             # Another query, or a column more or less, makes the rows that were fetched earlier incomplete.
-            definition = _digest(url.database, " ".join(query.split()), pull.cursor, header, loader.source.name)
+            definition = _digest(url.database, " ".join(query.split()), pull.cursor, header, source.name)
             last = cursors.last_load(loads, name, definition)
             before = last.mapping["pull"] if last else {}
             window = cursors.window(reader, query, pull, header, before.get("start")) if pull.cursor else None
@@ -81,9 +88,9 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
             sheet.header = sheet.header[:-1]
         fetched, kept = sheet.fingerprints("true", again)
         is_same = fetched == before.get("fingerprint") or (
-            window is not None and sheet.is_empty and not loader.source.is_dated_by_load
+            window is not None and sheet.is_empty and not source.is_dated_by_load
         )
-        if is_same and not (loader.source.is_dated_by_load and before.get("day") != str(today)):
+        if is_same and not (source.is_dated_by_load and before.get("day") != str(today)):
             return None
         is_increment = bool(window and before.get("start"))
         facts = {
@@ -93,6 +100,7 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
             "after": last.load_id if last and is_increment else None,
             "cursor": pull.cursor,
             "start": window.next_start if window else None,
+            "is_serial": bool(window and window.is_serial),
             "fingerprint": kept,
         }
         pulled = Pulled(facts, calendar.as_day(before["day"]) if is_increment else None)

@@ -6,6 +6,7 @@ from functools import cache
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 from scipy.special import stdtr, stdtrit
 
 from scoring.learning.arrays import Array
@@ -25,8 +26,8 @@ _LONGEST_SPELL = 3
 # The years in which an excess falls to about a third, and how long it holds up before it does. In crude rates a
 # jump is as often a census or a survey rebased, which only time tells from an epidemic.
 _FADING, _CRUDE_FADING = (3, 2), (7, 4)
-# The deviation of a level's move in a shock, and that of what will remain, as a share of the excess.
-_JUMP, _DOUBT = 0.05, 0.4
+# The deviation of a level's move in a shock, by age and in crude rates; and of the share that will remain.
+_JUMP, _CRUDE_JUMP, _DOUBT = 0.05, 0.03, 0.4
 # Pandemics, wars and the worst winters. The spread of their sizes is a share of the mean.
 _SHOCKS_A_CENTURY, _USUAL_SHOCK, _SIZE_SPREAD = 4, 0.14, 0.4
 _USUAL_SPELL = 2.5
@@ -87,7 +88,14 @@ class Shocks:
     @property
     def jumps(self) -> Array:
         """The variance that lets a level move freely into, through and out of a shock, so that no trend has to."""
-        return np.asarray(_JUMP**2 * (self.is_shock | np.append(False, self.is_shock[:-1])))
+        follows = np.append(False, self.is_shock[:-1])
+        is_jump = self.is_shock | follows
+        if self.fading_pace != _CRUDE_FADING:
+            return np.asarray(_JUMP**2 * is_jump)
+        # Crude rates that have not come back down may have been rebased, and then their ordinary changes are trend.
+        at_end = pd.Series(np.where(self.is_shock, np.nan, self.excess)).bfill().fillna(np.inf).to_numpy()
+        is_ordinary = np.abs(np.diff(self.excess, prepend=0)) < _LEAST_JUMP * 0.6
+        return np.asarray(_CRUDE_JUMP**2 * (is_jump & ~(follows & is_ordinary & (at_end > _LEAST_JUMP))))
 
     def last_calm(self, origin: int) -> int:
         """The latest year up to this one that was no shock. Where there is none, the year itself."""

@@ -74,7 +74,11 @@ def _deliver(
     last = warehouse.first(sa.select(tables.deliveries).where(own.name == name).order_by(own.delivery_id.desc()))
     if last and (last.status, last.content_hash) == ("succeeded", content) and not again:
         return DeliveryOutcome(
-            name, "unchanged", f"run {last.run_id} is already delivered", last.run_id, last.row_count
+            name,
+            "unchanged",
+            f"run {last.run_id} is already delivered, and `deliver --again` would send it anew",
+            last.run_id,
+            last.row_count,
         )
     # Recorded as failed first, which is what it is if the process is killed.
     delivery_id = warehouse.add(

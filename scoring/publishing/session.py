@@ -14,6 +14,7 @@ from scoring.workspace.paths import Workspace
 @contextmanager
 def locked(workspace: Workspace, purpose: str, *, wait: bool = True) -> Iterator[None]:
     """Hold the workspace, with an up-to-date warehouse and an empty scratch folder."""
+    workspace.forget_settings()
     with writer_lock(workspace, purpose, workspace.fixed_settings.lock_timeout_seconds if wait else 0):
         shutil.rmtree(workspace.scratch, ignore_errors=True)
         workspace.scratch.mkdir(mode=0o700)

@@ -83,7 +83,7 @@ def behavior(staged: StagedLoad, cell: str) -> str:
     )
     meanings = {word: (usual | own).get(_key(word)) for word in found}
     counts_from_zero = "0" in map(_key, found) and not has_own_codes
-    if counts_from_zero or len(found) == _MOST_BEHAVIORS or not any(meanings.values()):
+    if counts_from_zero or len(found) == _MOST_BEHAVIORS or not (any(meanings.values()) or staged.is_increment):
         raise ScoringError(
             f"The behaviours in '{staged.roles['behavior']}' are not known ones: "
             f"{listed(map(repr, found)) or 'it is blank'}. Map each with --behavior VALUE=pv|fav|cart|buy."

@@ -22,6 +22,7 @@ _SAMPLE_ROWS = 50_000
 _MOST_STATES = 12
 # Dates outside these are placeholders for 'not yet'.
 FIRST_REAL, LAST_REAL = date(1970, 1, 3), date(2098, 12, 31)
+_FEWEST_CHANGES = 500
 # A pattern counts when chance would give it this seldom.
 _CHANCE = math.log(1e-6)
 STATE_WORDS = {"status", "state", "stage", "outcome", "result", "resolution", "状态"}
@@ -74,14 +75,22 @@ def find(staged: StagedLoad, rows: Relation, time_column: str | None) -> dict[st
     later = [
         column for column in dates if warehouse.count(f"{sample} where try_cast({name(column)} as date) > {made_on}")
     ]
-    found = {column: _restating(staged, sample, column, made_on, others) if column in later else [] for column in dates}
+    said = recorded(earlier)
+    # A night's few changes do not overrule what the whole table showed.
+    judged = [
+        column
+        for column in later
+        if not (staged.is_increment and column in said and warehouse.count(sample) < _FEWEST_CHANGES)
+    ]
+    found = {
+        column: _restating(staged, sample, column, made_on, others) if column in judged else [] for column in dates
+    }
     # A status is as of the export even where the rows cannot show which date it follows, as when all are paid.
     follows = [column for column in later if time_column and not headers.has_word(column, PLANNED_DATE)]
     for status in (column for column in others if STATE_WORDS.intersection(headers.words(column))):
         if not any(status in restating for restating in found.values()):
             for column in follows:
                 found[column].append(status)
-    said = recorded(earlier)
     for column in later:
         if set(found[column]) - said.get(column, set()) or (column not in said and time_column):
             also = f", and so {'is' if len(found[column]) == 1 else 'are'} {listed(map(repr, found[column]))}"

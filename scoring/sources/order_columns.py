@@ -65,4 +65,8 @@ def _is_total_of_order(staged: StagedLoad, amount: str) -> bool:
             select min(amount) as low, max(amount) as high
             from (select {_order(staged)} as id, {amount} as amount from {staged.sheet.cells} limit 50000)
             group by id having count(*) > 1)""")
-    return bool(orders >= 5 and alike >= 0.95 * orders and amounts > 1)
+    # A night's few orders cannot show it, and are read as the earlier ones were.
+    is_shown = orders >= 5 and amounts > 1
+    was_total = staged.remembered_about("amount").get("is_order_total", False) and alike == orders
+    staged.facts["is_order_total"] = is_total = bool(alike >= 0.95 * orders if is_shown else was_total)
+    return is_total

@@ -27,7 +27,7 @@ class Overlap:
 def refuse_reused_keys(staged: StagedLoad, layout: TableLayout, new: Relation, held: Relation) -> None:
     """Refuse a key that starts again in each export, such as a row number, which would overwrite other rows."""
     subjects = layout.id_columns[:1] or ([layout.time] if layout.time and not layout.is_history else [])
-    if not subjects or layout.key in layout.id_columns or staged.options.replace:
+    if not subjects or layout.key in layout.id_columns or staged.options.replace or staged.is_increment:
         return
     ((shared, changed),) = staged.warehouse.rows(f"""
         select count(*), count(*) filter (not ({same_key(subjects, "new", "old")}))

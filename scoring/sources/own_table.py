@@ -10,6 +10,7 @@ from scoring.base.sqltext import Relation, is_in, literal, name, select_list
 from scoring.ingest import headers
 from scoring.sources import later_dates, overlaps, own_table_roles, snapshots
 from scoring.sources.own_table_roles import TableLayout
+from scoring.sources.roles import is_about_change
 from scoring.sources.source import PointInTime, Source, Stored
 from scoring.sources.staging import Coverage, RowRules, StagedLoad
 from scoring.store.column_types import SQL_TYPES
@@ -68,12 +69,7 @@ class OwnTable(Source):
         found = own_table_roles.settle(staged, self._layout if earlier else None, self._about_people)
         layout, roles = found.layout, staged.roles
         staged.learnt["layout"] = asdict(layout)
-        if (
-            staged.cursor
-            and not layout.key
-            and staged.cursor != roles.get("time")
-            and headers.has_word(staged.cursor, "updated?|modified|changed?")
-        ):
+        if staged.cursor and not layout.key and staged.cursor != roles.get("time") and is_about_change(staged.cursor):
             raise ScoringError(
                 f"Its rows change, by the cursor {staged.cursor}, but it has no key to tell which row a change is of. "
                 'Name one, as in columns = { key = "id" }.'

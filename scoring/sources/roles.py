@@ -46,6 +46,11 @@ CATEGORY_ID = Role(
 )
 
 
+def is_about_change(column: str) -> bool:
+    """Whether a column is named for when a row last changed, as `updated_at` is."""
+    return headers.has_word(column, "updated?|modified|changed?|(row)?version")
+
+
 def find_roles(
     declared: Mapping[str, Role],
     header: Sequence[str],

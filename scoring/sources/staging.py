@@ -84,6 +84,11 @@ class StagedLoad:
         return bool(self.pulled and self.pulled.since)
 
     @property
+    def are_rows_added_only(self) -> bool:
+        """Whether its cursor is a serial id, so that a row is either new or exactly one that came before."""
+        return bool(self.pulled and self.pulled.facts["is_serial"])
+
+    @property
     def is_dated(self) -> bool:
         """Whether --date, or its name in the inbox, says which day the file is of."""
         return bool(self.options.date or (self.file_date and self.file_date.is_named))

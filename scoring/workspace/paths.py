@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from datetime import date
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -45,18 +46,23 @@ class Workspace:
             )
         return workspace
 
-    @property
+    @cached_property
     def settings(self) -> "Settings":
         # Imported late, so that commands which only read the published copy start quickly.
-        from scoring.workspace.settings import Settings, read_settings
+        from scoring.workspace.settings import Settings, read_toml, validated
 
-        return read_settings(Settings, self.settings_file)
+        return validated(Settings, read_toml(self.settings_file), self.settings_file)
 
-    @property
+    @cached_property
     def fixed_settings(self) -> "FixedSettings":
-        from scoring.workspace.settings import FixedSettings, read_settings
+        from scoring.workspace.settings import FixedSettings, read_toml, validated
 
-        return read_settings(FixedSettings, self.settings_file)
+        return validated(FixedSettings, read_toml(self.settings_file), self.settings_file)
+
+    def forget_settings(self) -> None:
+        """Read them anew when they are next needed, so that a notebook's next call sees an edit."""
+        for name in ("settings", "fixed_settings"):
+            vars(self).pop(name, None)
 
     def exports(self) -> list[Path]:
         """Where `export` has written files."""

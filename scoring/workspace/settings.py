@@ -4,9 +4,8 @@ import os
 import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
-from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, TypeVar, cast
+from typing import Annotated, Any, TypeVar
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationError
@@ -89,24 +88,10 @@ def read_text(path: Path) -> str:
 
 
 def read_toml(path: Path) -> dict[str, Any]:
-    return _parsed(read_text(path), path)
-
-
-def _parsed(text: str, path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(text)
+        return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise ScoringError(f'{path} is not valid TOML: {error}. A setting is written as key = "value".') from None
-
-
-def read_settings(model: type[Model], path: Path) -> Model:
-    """The file's settings as they are now, so that a notebook sees an edit."""
-    return cast(Model, _from_text(model, read_text(path), path))
-
-
-@lru_cache(maxsize=16)
-def _from_text(model: type[BaseModel], text: str, path: Path) -> BaseModel:
-    return validated(model, _parsed(text, path), path)
 
 
 def validated(model: type[Model], values: Mapping[str, Any], path: Path) -> Model:

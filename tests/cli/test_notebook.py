@@ -82,5 +82,5 @@ def test_days_as_text_and_edited_settings_with_the_results_open(scored):
     assert scoring.query(workspace, "select count(*) from known.events", as_of=pd.Timestamp(DAY)).rows[0][0]
     with pytest.raises(scoring.ScoringError, match="'1/2/2025' is not a date"):
         scoring.run(workspace, "churn", "1/2/2025")
-    scored.set("scoring", retries=7)
-    assert workspace.settings.retries == 7
+    scored.connect("deliver.list", job="churn", file="list.csv")
+    assert scoring.deliver(workspace, "list")[0].status == "succeeded"

@@ -86,7 +86,7 @@ def test_a_reader_sees_the_old_rows_until_the_new_are_whole(ws, db, monkeypatch)
 
 def test_only_its_own_table_is_replaced_and_only_with_the_same_types(ws, db):
     delivered(ws)
-    db.run("alter table risk drop column probability", "alter table risk add probability integer")
+    db.run("alter table risk drop column probability", "alter table risk add probability decimal(3, 1)")
     assert "probability has another type" in delivered(ws, "failed", again=True)
     db.run("drop table risk", "create table risk (customer_id text)", "insert into risk values ('mine')")
     assert "risk is there already" in delivered(ws, "failed")

@@ -256,3 +256,56 @@ def test_a_query_from_the_command_line_streams_and_its_password_goes_nowhere(ws,
     assert ws.column("select is_read_only from raw.customers") == ["on"]
     assert password not in said + str(ws.rows("from loads"))
     assert not any(password.encode() in file.read_bytes() for file in ws.path.rglob("*") if file.is_file())
+
+
+def test_small_pulls_of_orders_add_up_to_the_whole(ws, database):
+    db = database("sqlite")
+    db.run("create table lines (line_id integer primary key, order_id, customer_id, sku, order_date, total)")
+    ws.connect("pull.orders", url_env="DB_URL", query="select * from lines", cursor="line_id")
+    # The same customer buys the same two items on one day, again and again.
+    for orders in (range(1, 8), [8], [9, 10]):
+        lines = ", ".join(
+            f"(null, 'O{order}', 'X', '{sku}', '2025-02-01', {10 * order})" for order in orders for sku in "ab"
+        )
+        db.run(f"insert into lines values {lines}")
+        pulled(ws)
+    assert ws.known("select count(*), sum(amount) from known.orders") == [(20, 550)]
+
+
+def test_a_few_changes_overrule_nothing_and_block_nothing(ws, database):
+    db = database("sqlite")
+    rows = ", ".join(
+        f"({n}, 'C{n}', '2025-01-01', {'null' if n % 3 else repr('2025-01-05')}, {n % 7}, 1)" for n in range(200)
+    )
+    db.run(
+        "create table parcels (id, customer_id, made_on, shipped_on, shipping_cost, version)",
+        f"insert into parcels values {rows}",
+    )
+    db.run("update parcels set version = 2 where id = 0")
+    ws.connect(
+        "pull.parcels", url_env="DB_URL", query="select * from parcels", cursor="version", columns={"time": "made_on"}
+    )
+    pulled(ws)
+    db.run("update parcels set customer_id = 'merged', version = 3 where id < 5")
+    assert pulled(ws) == 5
+    assert ws.known("select count(shipping_cost), count(*) filter (customer_id = 'merged') from known.parcels") == [
+        (200, 5)
+    ]
+
+
+def test_a_whole_pull_follows_deletions(ws, database):
+    db = database("sqlite")
+    db.run(
+        "create table t (id, customer_id, made_on)",
+        "insert into t values (1, 'A', '2025-01-01'), (2, 'B', '2025-01-02'), (3, 'C', '2025-01-03')",
+    )
+    ws.connect("pull.notes", url_env="DB_URL", query="select * from t", replace=True, columns={"time": "made_on"})
+    ws.connect("pull.customers", url_env="DB_URL", query="select customer_id, id as size from t")
+    for _ in range(2):
+        with ws.on(DAY):
+            assert {each.status for each in scoring.pull(ws.workspace)} == {"succeeded"}
+        db.run("delete from t where id <> 2")
+    assert ws.known("select customer_id from known.notes union all select customer_id from known.customers") == [
+        ("B",),
+        ("B",),
+    ]

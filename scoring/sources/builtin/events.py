@@ -99,20 +99,25 @@ class Events(Source):
         warehouse, repeated, corrected = staged.warehouse, 0, None
         order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
         refuse_shifted_copies(staged, rows, self._each_once(warehouse, staged.loads), coverage)
-        if held := self._held_copies(staged, rows, coverage):
+        key = self._matched_by(staged, coverage)
+        if held := self._held_copies(staged, rows, coverage, key):
             # Of an event's n copies in this file, as many as are held already are repeats; the rest are new.
             compared = warehouse.temp_table(
                 "compared events",
-                f"""select new.*, row_number() over (partition by {", ".join(f"new.{column}" for column in self.key)})
+                f"""select new.*, row_number() over (partition by {", ".join(f"new.{name(column)}" for column in key)})
                     <= coalesce(held." copies", 0) as " is held"
-                from ({rows}) as new left join {held} as held on {same_key(self.key, "new", "held")}""",
+                from ({rows}) as new left join {held} as held on {same_key(key, "new", "held")}""",
             )
             for table, test in zip(self.tables, ('not " is held"', '" is held"'), strict=True):
                 warehouse.execute(
                     f'insert into {table} by name select * exclude (" is held") from {compared} where {test}{order}'
                 )
             repeated = warehouse.count(f'{compared} where " is held"')
-            corrected = self._corrected_days(staged, compared, held)
+            corrected = (
+                None
+                if staged.is_increment and staged.are_rows_added_only
+                else self._corrected_days(staged, compared, held, key)
+            )
         else:
             warehouse.execute(f"insert into raw.events by name {rows}{order}")
         stored = f"(from raw.events where load_id = {staged.load_id})"
@@ -129,30 +134,40 @@ class Events(Source):
             }
         return Stored(repeated, facts)
 
-    def _corrected_days(self, staged: StagedLoad, new: Relation, held: Relation) -> tuple[date, date] | None:
+    def _matched_by(self, staged: StagedLoad, coverage: Coverage) -> tuple[str, ...]:
+        """What a repeat shares with its event. A pull's changes hold only some of its copies, so ids count too."""
+        earlier = staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY)
+        named = {"order_id", staged.cursor if staged.are_rows_added_only else None} if staged.is_increment else set()
+        return *self.key, *(
+            each for each in sorted(filter(None, named)) if earlier and all(each in load.columns for load in earlier)
+        )
+
+    def _corrected_days(
+        self, staged: StagedLoad, new: Relation, held: Relation, key: Sequence[str]
+    ) -> tuple[date, date] | None:
         """The first and last day on which the file repeats an event with another category or other own values."""
         differs = " or ".join(
             f"(new.{column} is not null and not coalesce(list_contains(held.{column}, new.{column}), false))"
-            for column in _details(staged)
+            for column in _details(staged, key)
         )
-        pairs = f"{new} as new join {held} as held on {same_key(self.key, 'new', 'held')}"
+        pairs = f"{new} as new join {held} as held on {same_key(key, 'new', 'held')}"
         ((first, last),) = staged.warehouse.rows(
             f"select min(new.event_at)::date, max(new.event_at)::date from {pairs} where {differs}"
         )
         return (first, last) if first else None
 
-    def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage) -> Relation | None:
+    def _held_copies(self, staged: StagedLoad, rows: str, coverage: Coverage, key: Sequence[str]) -> Relation | None:
         """A table of the count and the details of the stored copies of this file's events, if there are any."""
-        warehouse, key = staged.warehouse, names(self.key)
+        warehouse = staged.warehouse
         if not staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY):
             return None
-        details = ", ".join(f"list({column}) as {column}" for column in _details(staged))
+        details = ", ".join(f"list({column}) as {column}" for column in _details(staged, key))
         held = warehouse.temp_table(
             "held events",
-            f"""select {key}, count(*) as " copies",
+            f"""select {names(key)}, count(*) as " copies",
                 {details}
             from ({self._each_once(warehouse, staged.loads)}) as old
-            semi join ({rows}) as new on {same_key(self.key, "old", "new")}
+            semi join ({rows}) as new on {same_key(key, "old", "new")}
             where event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}
             group by all""",
         )
@@ -204,6 +219,6 @@ class Events(Source):
 SOURCE = Events()
 
 
-def _details(staged: StagedLoad) -> list[str]:
+def _details(staged: StagedLoad, key: Sequence[str]) -> list[str]:
     """The columns, quoted, that say more about an event than which one it is."""
-    return [name(column) for column in ("category_id", *staged.own_types)]
+    return [name(column) for column in ("category_id", *staged.own_types) if column not in key]
