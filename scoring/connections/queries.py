@@ -1,10 +1,9 @@
-"""One query on another database, which may only read, and its rows as batches of text."""
+"""One query on another database, which may only read, and its rows as batches of columns."""
 
 import json
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from importlib import import_module
-from importlib.util import find_spec
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from typing import Any
@@ -15,9 +14,9 @@ import sqlparse
 
 from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError
-from scoring.connections import addresses
+from scoring.connections import adbc, addresses
 
-_BATCH_ROWS, _BATCH_BYTES = 50_000, 4 * 2**20
+_BATCH_ROWS = 50_000
 _OPENINGS = ("select", "with", "values", "table", "from", "(")
 _CHANGING = {"insert", "update", "delete", "merge", "into", "create", "alter", "drop", "truncate", "exec", "execute"}
 # A query can also call a function that writes, which only the database itself can stop.
@@ -26,12 +25,15 @@ _READ_ONLY = {
     **dict.fromkeys(("postgresql", "oracle"), "set transaction read only"),
     "mysql": "set session transaction read only",
 }
-# How PostgreSQL's types, by number, are written where a plain cast would not be as a CSV file has them.
-_POSTGRESQL_TEXT = {17: "encode({}, 'hex')", 790: "{}::numeric::text", 1700: "trim_scale({})::text"}
 _MYSQL_TIMESTAMP, _MYSQL_BIT = 7, 16
 
-# Each column's values, as text.
-Batch = Sequence[Any]
+
+@dataclass(frozen=True)
+class Fetched:
+    names: list[str]
+    # The Arrow type of each column, which is text unless the database guarantees another.
+    types: list[Any]
+    batches: Iterator[Sequence[Any]]
 
 
 def one_select(query: str) -> str:
@@ -87,16 +89,14 @@ class Reader:
                 (str(name), column[1]) for name, column in zip(result.keys(), result.cursor.description, strict=True)
             ]
 
-    def read(self, query: str) -> tuple[list[str], Iterator[Batch]]:
-        """The query's column names, and its rows a batch at a time."""
-        # These drivers fill Arrow's columns without making a Python object of each value.
-        if (
-            self._family in ("postgresql", "sqlite")
-            and find_spec(f"adbc_driver_{self._family}")
-            and "uri" not in self._url.query
-        ):
-            columns = self.columns(query)
-            return [name for name, _ in columns], self._through_arrow(query, [type_ for _, type_ in columns])
+    def read(self, query: str, *, trusts_types: bool = True) -> Fetched:
+        """The query's rows, a batch at a time."""
+        if adbc.can_read(self._url):
+            names, codes = map(list, zip(*self.columns(query), strict=True))
+            setup = _READ_ONLY[self._family]
+            if self._family == "sqlite":
+                return Fetched(names, *adbc.read_sqlite(self._url, query, setup, trusts_types=trusts_types))
+            return Fetched(names, *adbc.read_postgresql(self._connection, query, setup, codes))
         result = self._connection.exec_driver_sql(query, execution_options={"stream_results": True})
         types = [column[1] for column in result.cursor.description]
         writers = [_writer(type_ if self._family == "mysql" else None) for type_ in types]
@@ -104,43 +104,7 @@ class Reader:
             [list(map(write, values)) for write, values in zip(writers, zip(*rows, strict=True), strict=True)]
             for rows in result.partitions(_BATCH_ROWS)
         )
-        return list(map(str, result.keys())), batches
-
-    def _through_arrow(self, query: str, types: Sequence[Any]) -> Iterator[Batch]:
-        """The database writes each value as text, so that no type is beyond the driver."""
-        driver, url = import_module(f"adbc_driver_{self._family}.dbapi"), self._url
-        names = [f"c{position}" for position in range(len(types))]
-        if self._family == "sqlite":
-            address, setup = url.database, [_READ_ONLY["sqlite"]]
-            size = {"adbc.sqlite.query.batch_rows": str(_BATCH_ROWS)}
-            # Its driver takes a column's type from the first rows, and SQLite's own text of a float drops digits.
-            cells = [
-                f"case typeof({name}) when 'text' then {name} when 'blob' then lower(hex({name})) "
-                f"when 'null' then '' else quote({name}) end"
-                for name in names
-            ]
-            text = f'with "pulled rows"({", ".join(names)}) as ({query}\n) select {", ".join(cells)} from "pulled rows"'
-        else:
-            from psycopg.conninfo import make_conninfo
-
-            # The settings as SQLAlchemy gives them to its own driver, which uses the same library.
-            _, settings = self._connection.dialect.create_connect_args(url)
-            address = make_conninfo(**{key: value for key, value in settings.items() if key != "context"})
-            setup = [_READ_ONLY["postgresql"], "set datestyle = iso", "set client_encoding = 'utf8'"]
-            size = {"adbc.postgresql.batch_size_hint_bytes": str(_BATCH_BYTES)}
-            cells = [
-                _POSTGRESQL_TEXT.get(type_, "{}::text").format(name) for name, type_ in zip(names, types, strict=True)
-            ]
-            text = f"select {', '.join(cells)} from ({query}\n) as pulled({', '.join(names)})"
-        try:
-            with driver.connect(address) as connection, connection.cursor() as cursor:
-                for statement in setup:
-                    cursor.execute(statement)
-                cursor.adbc_statement.set_options(**size)
-                cursor.execute(text)
-                yield from (batch.columns for batch in cursor.fetch_record_batch() if batch.num_rows)
-        except (driver.Error, pa.ArrowException, OSError) as error:
-            raise addresses.explained(error, url) from None
+        return Fetched(list(map(str, result.keys())), [pa.string()] * len(types), batches)
 
 
 def _writer(mysql_type: object) -> Callable[[Any], str | None]:

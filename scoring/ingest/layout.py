@@ -72,9 +72,9 @@ def _fitted(header: list[str], rows: Sequence[Sequence[str]]) -> list[str]:
 
 def remove_margins(sheet: Sheet, written_header: Sequence[str], ragged: Sequence[Row]) -> list[Row]:
     """The ragged rows that remain after setting aside units, totals, footnotes and repeated headers."""
-    head = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} limit 20")]
+    head = sheet.text_rows("limit 20")
     last_line = sheet.database.value(f"select max(line) from {sheet.cells}") or 0
-    tail = [(row[0], row[1:]) for row in sheet.database.rows(f"from {sheet.cells} where line > {last_line - 100}")]
+    tail = sheet.text_rows(f"where line > {last_line - 100}")
     margins = {
         **_units(head),
         **_footer(sorted([*tail, *(row for row in ragged if row[0] > last_line - 100)]), len(sheet.header)),
@@ -132,7 +132,11 @@ def _repeated_headers(sheet: Sheet, written: Sequence[str]) -> Margins:
         for position, name in enumerate(written)
         if name.strip().isprintable() and name.strip()
     ]
-    if not tests:
+    is_ruled_out = any(
+        any(map(str.isalpha, name)) and not sheet.survey(f"c{position}").has_letters
+        for position, name in enumerate(written)
+    )
+    if not tests or is_ruled_out:
         return {}
     lines = sheet.database.column(f"select line from {sheet.cells} where {' and '.join(tests[:4])} limit 10000")
     return dict.fromkeys(lines, ("the header again", written))

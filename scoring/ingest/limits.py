@@ -20,6 +20,11 @@ def check_columns(count: int) -> None:
         raise ScoringError(f"It has more than {COLUMNS:,} columns, which is the limit. Export fewer.")
 
 
+def check_nesting(depth: int) -> None:
+    if depth > NESTING:
+        raise ScoringError(f"Its objects are nested over {NESTING} deep, which is the limit.")
+
+
 def line_too_long() -> ScoringError:
     return ScoringError(
         f"It has a line longer than the limit of {LINE_BYTES // 2**20} MB, or a quotation mark that is never closed."

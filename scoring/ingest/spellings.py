@@ -41,14 +41,15 @@ def word(text: str) -> str:
 
 def is_blank(text: str) -> str:
     """SQL for whether the text means 'no value' in a column of numbers or dates."""
-    return f"({is_in(f'lower({text})', BLANKS)})"
+    return f"list_contains({literal(BLANKS)}, lower({text}))"
 
 
 def text_value(text: str) -> str:
     """SQL for the text, or null where it is a program's spelling of a blank."""
     # 'Nan' and 'Null' are names, so only the spellings that programs write count.
     blanks = {spelling for blank in BLANK_TEXT for spelling in (blank.upper(), blank)} - {"nan", "NAN", "nat", "NAT"}
-    return f"case when {is_in(text, sorted({*blanks, 'NaN', 'NaT'}))} then null else {text} end"
+    # DuckDB makes a join of a long IN, and runs it even where the column is not used.
+    return f"case when list_contains({literal(sorted({*blanks, 'NaN', 'NaT'}))}, {text}) then null else {text} end"
 
 
 def yes_no_value(text: str) -> str:

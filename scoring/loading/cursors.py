@@ -52,7 +52,7 @@ def window(reader: Reader, query: str, pull: Pull, header: list[str], start: str
     # Asked first, so that whatever changes during the fetch lies after it.
     newest = reader.value(f"select max({cursor}) {rows}")
     next_start = start if newest is None else reader.literal(_looking_back(newest, pull))
-    marked = f"select pulled.*, case when {since(next_start)} then 1 else 0 end as comes_again {rows}"
+    marked = f"select pulled.*, case when {since(next_start)} then 'y' end as comes_again {rows}"
     return Window(marked, next_start, isinstance(newest, int | Decimal) and not is_about_change(column))
 
 

@@ -260,4 +260,7 @@ def _store(staged: StagedLoad, source: Source, rows: str, own: Sequence[OwnColum
     values = own_columns.make_room(warehouse, source.tables, own, column_types(staged.loads.of(source.stored_with)))
     columns = {column: quoted(column) for column in warehouse.types(f"({rows})")} | values
     warehouse.execute(f"insert into raw.set_aside select {staged.load_id}, * from {staged.sheet.aside} order by line")
-    return source.store(staged, f"select {select_list(columns)}, {staged.load_id} as load_id from ({rows})", coverage)
+    with warehouse.unordered():
+        return source.store(
+            staged, f"select {select_list(columns)}, {staged.load_id} as load_id from ({rows})", coverage
+        )

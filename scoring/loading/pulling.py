@@ -83,7 +83,7 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
             before = last.mapping["pull"] if last else {}
             window = cursors.window(reader, query, pull, header, before.get("start")) if pull.cursor else None
             sheet = read_query(reader, window.query if window else query, reading)
-        again = f"{sheet.cell(sheet.header[-1])} = '1'" if window else "true"
+        again = f"{sheet.cell(sheet.header[-1])} = 'y'" if window else "true"
         if window:
             sheet.header = sheet.header[:-1]
         fetched, kept = sheet.fingerprints("true", again)

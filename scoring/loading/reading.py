@@ -2,6 +2,7 @@
 
 import hashlib
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from scoring.base.errors import ScoringError
@@ -36,9 +37,9 @@ def sheets(path: Path, reading: Reading) -> Iterator[tuple[str, str, Sheet]]:
             # Spark writes a part for each task, also one that had no rows.
             if not part.file.stat().st_size:
                 continue
-            with part.file.open("rb") as stream:
-                digest = hashlib.file_digest(stream, "sha256")
-            sheet = files.read_part(part, reading)
+            with part.file.open("rb") as stream, ThreadPoolExecutor(1) as pool:
+                hashing = pool.submit(hashlib.file_digest, stream, "sha256")
+                sheet, digest = files.read_part(part, reading), hashing.result()
             digest.update(f"{sheet.facts.get('sheet', '')}{part.columns or ''}".encode())
             last = part.name, digest.hexdigest(), sheet
             if not sheet.is_empty:

@@ -19,7 +19,7 @@ from scoring.base.errors import ScoringError
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import headers
 from scoring.ingest.options import LoadOptions
-from scoring.ingest.readers import archives, files, structured, text, workbook
+from scoring.ingest.readers import archives, files, json_records, text, workbook
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet
 from scoring.loading.reading import reading_of
 from scoring.sources.customer_ids import loose
@@ -129,9 +129,8 @@ class _Scrubber:
         if lines is None:
             return []
         utf8, encoding = files.as_text(part.file, self.reading)
-        if text.looks_like_json(utf8) and not structured.is_json_lines(utf8):
-            rows = self.reading.database.rows(f"from {sheet.cells}")
-            return [(".csv", self._as_csv([(0, sheet.header), *((row[0], row[1:]) for row in rows)], lines))]
+        if text.looks_like_json(utf8) and not json_records.is_json_lines(utf8):
+            return [(".csv", self._as_csv([(0, sheet.header), *sheet.text_rows()], lines))]
         database, target = self.reading.database, self._new_file()
         starts = _row_starts(sheet)
         expected = database.count(starts) - len(lines)

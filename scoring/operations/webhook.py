@@ -6,12 +6,14 @@ import json
 import urllib.request
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from scoring.base import calendar
 from scoring.base.progress import log
-from scoring.engine.run import RunOutcome
 from scoring.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from scoring.engine.run import RunOutcome
 
 _TIMEOUT_SECONDS = 10
 
@@ -25,7 +27,7 @@ class _Reposting(urllib.request.HTTPRedirectHandler):
         return urllib.request.Request(address, req.data, req.headers) if is_as_safe else None
 
 
-def by_job(outcomes: Iterable[RunOutcome]) -> dict[str, str | None]:
+def by_job(outcomes: Iterable["RunOutcome"]) -> dict[str, str | None]:
     """For each job, why its last day failed, or None if that day has scores."""
     return {
         f"job {outcome.job}": f"{outcome.as_of}: {outcome.message}" if outcome.status in ("failed", "gap") else None

@@ -1,5 +1,7 @@
 """Building results.duckdb aside and renaming it into place."""
 
+import hashlib
+import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -12,12 +14,12 @@ from scoring.base import calendar
 from scoring.base.errors import ScoringError
 from scoring.base.progress import working
 from scoring.base.sqltext import Relation, literal, name, with_inputs
-from scoring.base.version import REVISION
+from scoring.base.version import REVISION, VERSION
 from scoring.engine import jobs, kinds, lineage
 from scoring.engine.outputs import Output, ScoreTable
 from scoring.publishing import history
 from scoring.sources import catalog
-from scoring.store import runs
+from scoring.store import published, runs
 from scoring.store.database import Database
 from scoring.store.files import move_into_place, write_ahead_log
 from scoring.store.loads import Loads
@@ -25,6 +27,7 @@ from scoring.store.runs import RunSummary
 from scoring.store.warehouse import Warehouse
 from scoring.workspace import bundled
 from scoring.workspace.bundled import bundled_sql
+from scoring.workspace.paths import Workspace
 
 _COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions", "pulls", "deliveries")
 # Each is a query on the warehouse in sql/results/, whose rows are copied.
@@ -33,6 +36,7 @@ _DERIVED_TABLES = ("models", "feature_importance")
 _VIEWS = ("gaps",)
 # BI drivers lag behind DuckDB, and 1.x cannot open a newer format.
 _STORAGE_VERSION = "v1.0.0"
+_CONTENTS = "published_contents"
 
 
 def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
@@ -40,7 +44,7 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
     workspace.unpublished_marker.touch()
     # The rows of a kind that is no longer installed stay in the warehouse, and are published when it is back.
     committed = [run for run in runs.with_rows(warehouse) if run.kind in {kind.name for kind in installed}]
-    aside = workspace.scratch / "published.duckdb"
+    aside, marker = workspace.scratch / "published.duckdb", workspace.state_folder / _CONTENTS
     with working("Publishing"), warehouse.unordered():
         present = warehouse.tables_in("results")
         for kind in installed:
@@ -48,20 +52,48 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
                 if f"results.{output.name}" not in present:
                     output.create(warehouse)
             history.write_missing(warehouse, kind.scores, _of_kind(committed, kind.name), rewrite=rewrite_history)
-        _copy_tables(warehouse, aside, committed)
-        _add_views(aside, workspace.history_folder, committed)
+        contents = _contents(warehouse, committed)
+        has_same_results = not rewrite_history and _is_published(workspace, contents)
+        _copy_tables(warehouse, aside, committed, has_same_results)
+        if not has_same_results:
+            _add_views(aside, workspace.history_folder, committed)
+    marker.unlink(missing_ok=True)
     (workspace.state_folder / "published_size").write_text(str(aside.stat().st_size), encoding="utf-8")
     write_ahead_log(workspace.results_file).unlink(missing_ok=True)
     move_into_place(aside, workspace.results_file, like=workspace.warehouse_file, is_read_only=True)
+    marker.write_text(f"{contents} {workspace.results_file.stat().st_mtime_ns}", encoding="utf-8")
     history.remove_others(workspace.history_folder, committed)
     workspace.unpublished_marker.unlink()
+
+
+def _contents(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
+    """A hash of all that decides the result tables and the views. Any upkeep counts, so an erasure leaves no trace."""
+    parts = (
+        VERSION,
+        warehouse.workspace.path,
+        [(kind.name, kind.outputs, kind.views) for kind in kinds.installed()],
+        [(history.file_name(run), run.is_current) for run in committed],
+        warehouse.rows("select (select count(*) from audit.actions), (select count(*) from audit.erasures)"),
+    )
+    return hashlib.sha256(str(parts).encode()).hexdigest()
+
+
+def _is_published(workspace: Workspace, contents: str) -> bool:
+    """Whether the published copy has these contents, and nothing has touched it since."""
+    try:
+        recorded = (workspace.state_folder / _CONTENTS).read_text(encoding="utf-8")
+        is_same = recorded == f"{contents} {workspace.results_file.stat().st_mtime_ns}"
+    except OSError:
+        return False
+    return is_same and published.is_sound(workspace, published.publication(workspace))
 
 
 def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:
     return [run for run in committed if run.kind == kind]
 
 
-def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSummary]) -> None:
+def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSummary], has_same_results: bool) -> None:
+    """Fill a new file. After a load or a delivery it starts as the last one, and only the audit trail is copied."""
     latest = list({run.job: run for run in committed if run.is_current}.values())
     gaps = f"({with_inputs(bundled_sql('results/gaps.sql'), runs='audit.runs')})"
     queries = {
@@ -73,15 +105,18 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSumma
     }
     for leftover in (aside, write_ahead_log(aside)):
         leftover.unlink(missing_ok=True)
+    if has_same_results:
+        shutil.copyfile(warehouse.workspace.results_file, aside)
     warehouse.execute("detach database if exists published")
     warehouse.execute(f"attach {literal(aside)} as published (storage_version {literal(_STORAGE_VERSION)})")
     # One transaction, so one flush to disk.
     with warehouse.transaction():
-        for kind in kinds.installed():
+        for kind in () if has_same_results else kinds.installed():
             for output in kind.outputs:
                 _copy_output(warehouse, output, _of_kind(latest, kind.name))
         for table, query in queries.items():
-            warehouse.execute(f"create table published.{table} as {query}")
+            refill = f"truncate published.{table}; insert into published.{table}"
+            warehouse.execute(f"{refill if has_same_results else f'create table published.{table} as'} {query}")
     warehouse.execute("checkpoint published")
     warehouse.execute("detach published")
 

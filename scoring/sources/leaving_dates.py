@@ -6,7 +6,7 @@ from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import spellings
-from scoring.ingest.values import DATE_FORMS
+from scoring.ingest.profiles import DATE_FORMS
 from scoring.sources import leaving_words
 from scoring.sources.later_dates import FIRST_REAL
 from scoring.sources.staging import StagedLoad

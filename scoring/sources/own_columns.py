@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from scoring.base.errors import ScoringError, unknown
 from scoring.base.sqltext import literal, name, qualified
 from scoring.ingest import headers, spellings
+from scoring.ingest.profiles import DATE_FORMS, NUMBER_FORMS, Profile
 from scoring.ingest.sheet import VALUE_BLANKED, Sheet
-from scoring.ingest.values import DATE_FORMS, NUMBER_FORMS, Profile, Values
+from scoring.ingest.values import Values
 from scoring.sources.source import Source
 from scoring.sources.staging import RowRules, StagedLoad
 from scoring.store.column_types import DATE_TYPES, SQL_TYPES, converted, holding_both
@@ -93,16 +94,16 @@ def _read_column(sheet: Sheet, values: Values, written: str, stored_name: str, e
         if profile.count(_FORMS[type_]) == profile.filled or not _unreadable(sheet, written, expression):
             return OwnColumn(stored_name, type_, expression)
         # A third answer has appeared. The column becomes text, and its earlier values read 'Yes' and 'No'.
-        return OwnColumn(stored_name, "text", spellings.text_value(cell))
+        return OwnColumn(stored_name, "text", values.text(written))
     if type_ in ("blank", "text"):
-        return OwnColumn(stored_name, type_, spellings.text_value(cell))
+        return OwnColumn(stored_name, type_, values.text(written))
 
     expression = values.number(written) if type_ == "number" else values.moment(written, "timestamp")
     is_clean = profile.count(NUMBER_FORMS) == profile.filled if type_ == "number" else values.is_iso(cell)
     strays = 0 if is_clean else _unreadable(sheet, written, expression)
     if strays > max(1, _STRAY_SHARE * profile.filled):
         if earlier_type == "blank":
-            return OwnColumn(stored_name, "text", spellings.text_value(cell))
+            return OwnColumn(stored_name, "text", values.text(written))
         example = sheet.database.value(
             f"select min({cell}) from {sheet.cells} where {_is_unreadable(cell, expression)}"
         )

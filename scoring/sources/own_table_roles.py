@@ -8,7 +8,7 @@ from scoring.base import sqltext
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import literal
 from scoring.ingest import headers
-from scoring.ingest.values import DATE_FORMS, NUMBER_FORMS
+from scoring.ingest.profiles import DATE_FORMS, NUMBER_FORMS
 from scoring.sources import own_columns, row_dates
 from scoring.sources.later_dates import PLANNED_DATE
 from scoring.sources.roles import ITEM_ID, MONTH, OWN_ID, PERSON_NAMES, YEAR, Role, require

@@ -7,7 +7,7 @@ from shlex import quote
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import headers, spellings
-from scoring.ingest.values import DATE_FORMS
+from scoring.ingest.profiles import DATE_FORMS
 from scoring.sources import leaving_dates, leaving_words
 from scoring.sources.roles import PERSON_NAMES, Role, require
 from scoring.sources.staging import StagedLoad

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from helpers import DAY, day, holders, killed_after
 
 import scoring
-from scoring.connections import queries
+from scoring.connections import adbc
 
 TICKETS = {
     "query": "select * from tickets; -- all",
@@ -85,7 +85,7 @@ def test_a_changed_schema_fetches_everything_or_fails_by_name(ws, tickets):
 @pytest.mark.parametrize("has_arrow_driver", [True, False])
 def test_types_arrive_exactly(ws, db, monkeypatch, has_arrow_driver):
     if not has_arrow_driver:
-        monkeypatch.setattr(queries, "find_spec", lambda name: None)
+        monkeypatch.setattr(adbc, "find_spec", lambda name: None)
     uuid, text = "123e4567-e89b-12d3-a456-426614174000", "100% 'sûr' ☃"
     types, zero, quoted = {
         "postgresql": ("numeric(30, 10), double precision, timestamptz, jsonb, uuid, date, boolean", "null", "'{}'"),

@@ -1,23 +1,20 @@
 """A query on another database, as a sheet."""
 
-from collections.abc import Iterable, Iterator
-from typing import Any
-
-import numpy as np
-
-from scoring.connections.queries import Batch, Reader
+from scoring.connections.adbc import MixedTypes
+from scoring.connections.queries import Fetched, Reader
 from scoring.ingest import limits
-from scoring.ingest.sheet import Reading, Sheet, write_cells
+from scoring.ingest.cells import numbered, write_cells
+from scoring.ingest.sheet import Reading, Sheet
 
 
 def read_query(reader: Reader, query: str, reading: Reading) -> Sheet:
-    header, batches = reader.read(query)
-    limits.check_columns(len(header))
-    ascii_columns = write_cells(reading.cells_file, len(header), _numbered(batches))
-    return Sheet(reading.database, reading.cells_file, header, description="a query", ascii_columns=ascii_columns)
+    try:
+        return _staged(reader.read(query), reading)
+    except MixedTypes:
+        return _staged(reader.read(query, trusts_types=False), reading)
 
 
-def _numbered(batches: Iterable[Batch]) -> Iterator[list[Any]]:
-    first = 1
-    for columns in batches:
-        yield [np.arange(first, first := first + len(columns[0])), *columns]
+def _staged(fetched: Fetched, reading: Reading) -> Sheet:
+    limits.check_columns(len(fetched.names))
+    cells = write_cells(reading.cells_file, fetched.types, numbered(fetched.batches))
+    return Sheet(reading, cells, fetched.names, description="a query")

@@ -8,7 +8,8 @@ from scoring.base.errors import ScoringError, is_interruption, is_out_of_room
 from scoring.ingest.readers import text
 from scoring.ingest.readers.archives import ZIP, Part, starts_with
 from scoring.ingest.readers.delimited import read_delimited
-from scoring.ingest.readers.structured import read_json, read_parquet
+from scoring.ingest.readers.json_records import read_json
+from scoring.ingest.readers.parquet import read_parquet
 from scoring.ingest.readers.workbook import read_workbook
 from scoring.ingest.sheet import Reading, Sheet
 

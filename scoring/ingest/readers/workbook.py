@@ -22,7 +22,8 @@ from python_calamine import (
 from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError, listed, unknown
 from scoring.ingest import headers, layout, limits
-from scoring.ingest.sheet import Reading, Sheet, columns_of, write_cells
+from scoring.ingest.cells import columns_of, write_texts
+from scoring.ingest.sheet import Reading, Sheet
 
 Row = tuple[int, list[str]]
 # The first and last cell, each as its row and column from 0.
@@ -42,10 +43,8 @@ def read_workbook(file: Path, reading: Reading) -> Sheet:
     limits.check_columns(width)
     data = _unmerged(chain(sample[found.rows_before :], rows), _merged_ranges(cells))
     batches = iter(lambda: list(islice(data, 20_000)), [])
-    write_cells(reading.cells_file, width, (columns_of(batch, width) for batch in batches))
-    sheet = Sheet(
-        reading.database, reading.cells_file, found.header, found.has_header, f"sheet '{name}'", captions=found.titles
-    )
+    staged = write_texts(reading.cells_file, width, (columns_of(batch, width) for batch in batches))
+    sheet = Sheet(reading, staged, found.header, found.has_header, f"sheet '{name}'", captions=found.titles)
     sheet.facts |= {"sheet": named, "sheet_names": workbook.sheet_names} if named else {}
     layout.remove_margins(sheet, found.header, [])
     return sheet
