@@ -1,19 +1,20 @@
-"""Reading PostgreSQL and SQLite through ADBC, which fills Arrow's columns without a Python object for each value."""
+"""PostgreSQL and SQLite through ADBC, which moves Arrow's columns without a Python object for each value."""
 
 import sqlite3
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Generator, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, suppress
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 import sqlalchemy as sa
 
 from scoring.connections import addresses
 
+_IN_UTF8 = "set client_encoding = 'utf8'"
 _FINITE = "case when isfinite({0}) then {0} end"
 # How PostgreSQL's types, by number, are fetched. The database writes any other as text, so none is beyond the driver.
 _POSTGRESQL = {
@@ -38,18 +39,18 @@ class MixedTypes(Exception):
     """A column of SQLite's holds something other than what it was declared as."""
 
 
-def can_read(url: sa.URL) -> bool:
+def is_available(url: sa.URL) -> bool:
     family = addresses.family(url)
     return family in ("postgresql", "sqlite") and "uri" not in url.query and bool(find_spec(f"adbc_driver_{family}"))
 
 
-def read_sqlite(url: sa.URL, query: str, setup: str, *, trusts_types: bool) -> tuple[list[Any], Batches]:
+def read_sqlite(connection: sa.Connection, query: str, setup: str, *, trusts_types: bool) -> tuple[list[Any], Batches]:
     """The Arrow type of each column, and the rows. A value that breaks its column's type raises `MixedTypes`."""
     # A view says what its columns were declared as, without running its query.
-    with closing(sqlite3.connect(f"{Path(str(url.database)).resolve().as_uri()}?mode=ro", uri=True)) as connection:
-        connection.execute(f'create temp view "pulled rows" as select * from ({query}\n)')
+    with closing(sqlite3.connect(f"{Path(_address(connection)).resolve().as_uri()}?mode=ro", uri=True)) as viewer:
+        viewer.execute(f'create temp view "pulled rows" as select * from ({query}\n)')
         declared = [
-            row[2].upper() if trusts_types else "" for row in connection.execute('pragma table_info("pulled rows")')
+            row[2].upper() if trusts_types else "" for row in viewer.execute('pragma table_info("pulled rows")')
         ]
     types = [
         pa.int64() if "INT" in each else pa.float64() if each.startswith(("REAL", "FLOA", "DOUB")) else pa.string()
@@ -63,7 +64,7 @@ def read_sqlite(url: sa.URL, query: str, setup: str, *, trusts_types: bool) -> t
         union all select {", ".join(cells)} from "pulled rows" """
 
     def rows() -> Batches:
-        batches = _batches(url, str(url.database), [setup], text, {"adbc.sqlite.query.batch_rows": "50000"})
+        batches = _batches(connection, [setup], text, {"adbc.sqlite.query.batch_rows": "50000"})
         try:
             with closing(batches):
                 first = next(batches)
@@ -81,45 +82,77 @@ def read_postgresql(
     connection: sa.Connection, query: str, setup: str, codes: Sequence[int]
 ) -> tuple[list[Any], Batches]:
     """The Arrow type of each column, and the rows. `codes` are the numbers of the columns' types."""
-    from psycopg.conninfo import make_conninfo
-
-    url, names = connection.engine.url, [f"c{position}" for position in range(len(codes))]
-    # The settings as SQLAlchemy gives them to its own driver, which uses the same library.
-    _, settings = connection.dialect.create_connect_args(url)
-    address = make_conninfo(**{key: value for key, value in settings.items() if key != "context"})
+    names = [f"c{position}" for position in range(len(codes))]
     forms, types = zip(*(_POSTGRESQL.get(code, ("{}::text", pa.string())) for code in codes), strict=True)
     text = f"select {', '.join(map(str.format, forms, names))} from ({query}\n) as pulled({', '.join(names)})"
-    first = [setup, "set datestyle = iso", "set client_encoding = 'utf8'"]
-    return list(types), _batches(url, address, first, text, {"adbc.postgresql.batch_size_hint_bytes": str(4 * 2**20)})
+    size = {"adbc.postgresql.batch_size_hint_bytes": str(2**20)}
+    return list(types), _batches(connection, [setup, "set datestyle = iso", _IN_UTF8], text, size)
 
 
-def _batches(url: sa.URL, address: str, setup: Sequence[str], query: str, options: Mapping[str, str]) -> Batches:
+def write_postgresql(connection: sa.Connection, setup: Sequence[str], table: sa.Table, batches: Any) -> int:
+    """How many rows were added to the table by a binary COPY, in one transaction with the statements before it."""
+    with _transaction(connection, [_IN_UTF8, *setup]) as transaction:
+        target = {"mode": "adbc.ingest.mode.append", "target_table": table.name, "target_db_schema": table.schema}
+        transaction.statement.set_options(**{f"adbc.ingest.{key}": value for key, value in target.items() if value})
+        transaction.statement.bind_stream(batches)
+        count = transaction.pool.submit(transaction.statement.execute_update).result()
+        transaction.connection.commit()
+    return int(count)
+
+
+def _batches(connection: sa.Connection, setup: Sequence[str], query: str, options: Mapping[str, str]) -> Batches:
+    with _transaction(connection, setup) as transaction:
+        statement, pool = transaction.statement, transaction.pool
+        statement.set_options(**options)
+        statement.set_sql_query(query)
+        batches = iter(pa.RecordBatchReader.from_stream(pool.submit(statement.execute_query).result()[0]))
+        coming = pool.submit(next, batches, None)
+        while (batch := coming.result()) is not None:
+            coming = pool.submit(next, batches, None)
+            yield batch.columns
+
+
+class _Transaction(NamedTuple):
+    connection: Any
+    statement: Any
+    # The driver waits in this thread, so that Ctrl-C is heard and the next batch comes meanwhile.
+    pool: ThreadPoolExecutor
+
+
+@contextmanager
+def _transaction(like: sa.Connection, setup: Sequence[str]) -> Iterator[_Transaction]:
+    """A transaction on the same database as a usual connection, after these statements. It does not commit itself."""
     # Its DB-API layer would import pandas and Polars, which takes as long as fetching half a million rows.
     import adbc_driver_manager as manager
 
+    url = like.engine.url
     try:
         with (
-            import_module(f"adbc_driver_{addresses.family(url)}").connect(address) as database,
+            import_module(f"adbc_driver_{addresses.family(url)}").connect(_address(like)) as database,
             manager.AdbcConnection(database) as connection,
             manager.AdbcStatement(connection) as statement,
             ThreadPoolExecutor(1) as pool,
         ):
-            connection.set_autocommit(False)
-            for each in setup:
-                statement.set_sql_query(each)
-                statement.execute_update()
-            statement.set_options(**options)
-            statement.set_sql_query(query)
-            # The driver waits in another thread, so that Ctrl-C is heard and the next batch comes meanwhile.
             try:
-                batches = iter(pa.RecordBatchReader.from_stream(pool.submit(statement.execute_query).result()[0]))
-                coming = pool.submit(next, batches, None)
-                while (batch := coming.result()) is not None:
-                    coming = pool.submit(next, batches, None)
-                    yield batch.columns
+                connection.set_autocommit(False)
+                for each in setup:
+                    statement.set_sql_query(each)
+                    pool.submit(statement.execute_update).result()
+                yield _Transaction(connection, statement, pool)
             except BaseException:
                 with suppress(manager.Error):
                     statement.cancel()
                 raise
     except (manager.Error, pa.ArrowException, OSError) as error:
         raise addresses.explained(error, url) from None
+
+
+def _address(connection: sa.Connection) -> str:
+    url = connection.engine.url
+    if addresses.family(url) == "sqlite":
+        return str(url.database)
+    from psycopg.conninfo import make_conninfo
+
+    # The settings as SQLAlchemy gives them to its own driver, which uses the same library.
+    _, settings = connection.dialect.create_connect_args(url)
+    return make_conninfo(**{key: value for key, value in settings.items() if key != "context"})

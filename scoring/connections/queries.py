@@ -91,11 +91,11 @@ class Reader:
 
     def read(self, query: str, *, trusts_types: bool = True) -> Fetched:
         """The query's rows, a batch at a time."""
-        if adbc.can_read(self._url):
+        if adbc.is_available(self._url):
             names, codes = map(list, zip(*self.columns(query), strict=True))
             setup = _READ_ONLY[self._family]
             if self._family == "sqlite":
-                return Fetched(names, *adbc.read_sqlite(self._url, query, setup, trusts_types=trusts_types))
+                return Fetched(names, *adbc.read_sqlite(self._connection, query, setup, trusts_types=trusts_types))
             return Fetched(names, *adbc.read_postgresql(self._connection, query, setup, codes))
         result = self._connection.exec_driver_sql(query, execution_options={"stream_results": True})
         types = [column[1] for column in result.cursor.description]

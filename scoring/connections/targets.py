@@ -1,27 +1,25 @@
 """Replacing the rows of a table in another database, in one transaction, so that its grants and views stay."""
 
-import io
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import pyarrow.csv
 import sqlalchemy as sa
-from sqlalchemy.dialects import mysql
+from sqlalchemy.dialects import mysql, postgresql
 
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import name, select_list
-from scoring.connections import addresses
+from scoring.connections import adbc, addresses
 from scoring.store.database import Database
 
 # The table's comment, or where there are none a constraint's name, shows that the product made it.
 _COMMENT, _CONSTRAINT = "Made by batch-scoring, which replaces its rows.", "made_by_batch_scoring"
-_BATCH_ROWS = 50_000
+_BATCH_ROWS = 10_000
 _LOCK_SECONDS = 300
 _SETUP = {
     # Its driver would begin only at the first change of rows, and so leave a new table behind after a failure.
     "sqlite": ["begin immediate"],
-    "postgresql": [f"set local lock_timeout = '{_LOCK_SECONDS}s'", "set local client_encoding = 'utf8'"],
+    "postgresql": [f"set local lock_timeout = '{_LOCK_SECONDS}s'"],
     # Otherwise a value that does not fit is cut short in silence.
     "mysql": ["set sql_mode = concat(@@sql_mode, ',STRICT_ALL_TABLES')", f"set lock_wait_timeout = {_LOCK_SECONDS}"],
 }
@@ -31,24 +29,29 @@ def replace_rows(url: sa.URL, target: str, database: Database, rows: str) -> int
     """How many rows of a DuckDB query the table now holds. It is made if it is not there, and gains new columns."""
     family, (schema, _, table_name) = addresses.family(url), target.rpartition(".")
     found = {column: _column(name(column), type_, family) for column, type_ in database.types(f"({rows})").items()}
-    rows = f"select {select_list({column: value for column, (value, _) in found.items()})} from ({rows})"
     with addresses.connected(url, **{"timeout": _LOCK_SECONDS} if family == "sqlite" else {}) as connection:
         for statement in _SETUP.get(family, ()):
             connection.exec_driver_sql(statement)
-        table = _prepared(
+        table, changes = _prepared(
             connection, schema or None, table_name, {column: type_ for column, (_, type_) in found.items()}
         )
+        values = {column: _fitted(value, table.c[column].info.get("present")) for column, (value, _) in found.items()}
+        batches = database.batches(f"select {select_list(values)} from ({rows})", _BATCH_ROWS)
         try:
-            connection.execute(table.delete())
-            count = sum(_insert(connection, table, database.batches(rows, _BATCH_ROWS)))
-            connection.commit()
-        except (sa.exc.DBAPIError, connection.dialect.loaded_dbapi.Error) as error:
+            return _replace(connection, table, changes, batches)
+        except (sa.exc.DBAPIError, connection.dialect.loaded_dbapi.Error, addresses.DatabaseError) as error:
             # The message is stored and sent, and may quote a row's value.
             message = re.sub(
                 r"""(?<=: )".*"$|(?<=entry )'.*?'|(?<=value: )'.*?'""", "…", str(addresses.explained(error, url))
             )
             raise addresses.DatabaseError(message) from None
-    return count
+
+
+def _fitted(value: str, present: Any) -> str:
+    """SQL for a value in the width of the target's column, which someone may have narrowed. A binary COPY needs it."""
+    if isinstance(present, sa.Integer) and not isinstance(present, sa.BigInteger) and value.endswith("::bigint"):
+        return f"{value}::{'smallint' if isinstance(present, sa.SmallInteger) else 'integer'}"
+    return value
 
 
 def _column(column: str, type_: str, family: str) -> tuple[str, Any]:
@@ -65,12 +68,17 @@ def _column(column: str, type_: str, family: str) -> tuple[str, Any]:
     if type_.startswith("TIMESTAMP"):
         has_zone = "ZONE" in type_
         value = f"timezone('UTC', {column})" if has_zone and family in ("mysql", "sqlite") else column
-        return value, sa.DateTime(timezone=has_zone).with_variant(mysql.DATETIME(fsp=6), "mysql", "mariadb")
+        return value if has_zone else f"{value}::timestamp", sa.DateTime(timezone=has_zone).with_variant(
+            mysql.DATETIME(fsp=6), "mysql", "mariadb"
+        )
     plain = {"BOOLEAN": sa.Boolean(), "DATE": sa.Date()}
     return (column, plain[type_]) if type_ in plain else (f"{column}::varchar", sa.Text())
 
 
-def _prepared(connection: sa.Connection, schema: str | None, table_name: str, types: Mapping[str, Any]) -> sa.Table:
+def _prepared(
+    connection: sa.Connection, schema: str | None, table_name: str, types: Mapping[str, Any]
+) -> tuple[sa.Table, list[str]]:
+    """The table, and the statements that make it or add the columns that it lacks."""
     inspector, has_comments = sa.inspect(connection), connection.dialect.supports_comments
     # Only this engine has transactions, and only this collation keeps apart ids that differ in case.
     options: dict[str, Any] = {
@@ -82,8 +90,8 @@ def _prepared(connection: sa.Connection, schema: str | None, table_name: str, ty
     parts += [] if has_comments else [sa.CheckConstraint("1 = 1", _CONSTRAINT)]
     table = sa.Table(table_name, sa.MetaData(schema), *parts, comment=_COMMENT if has_comments else None, **options)
     if not inspector.has_table(table_name, schema):
-        table.create(connection)
-        return table
+        comments = [sa.schema.SetTableComment(table)] * (has_comments and not connection.dialect.inline_comments)
+        return table, [_text(connection, each) for each in (sa.schema.CreateTable(table), *comments)]
     is_ours = (
         _COMMENT in (inspector.get_table_comment(table_name, schema)["text"] or "")
         if has_comments
@@ -101,36 +109,41 @@ def _prepared(connection: sa.Connection, schema: str | None, table_name: str, ty
             f"In {table.fullname}, {listed(changed)} has another type than the results now have. Alter or drop the "
             f"column."
         )
-    for column in (each for each in table.columns if each.name.lower() not in present):
-        added = sa.schema.CreateColumn(column).compile(connection)
-        connection.exec_driver_sql(
-            f"alter table {connection.dialect.identifier_preparer.format_table(table)} add {added}", ()
-        )
-    return table
+    for column in table.columns:
+        column.info["present"] = present.get(column.name.lower())
+    altering = f"alter table {connection.dialect.identifier_preparer.format_table(table)} add".replace("%%", "%")
+    lacking = (each for each in table.columns if each.name.lower() not in present)
+    return table, [f"{altering} {_text(connection, sa.schema.CreateColumn(column))}" for column in lacking]
 
 
 def _holds(present: Any, wanted: Any) -> bool:
     """Whether a column keeps such values as they are."""
     if isinstance(wanted, sa.Numeric) and not isinstance(wanted, sa.Float):
         return isinstance(present, sa.Numeric) and (present.scale is None or present.scale >= (wanted.scale or 0))
+    if isinstance(present, postgresql.TIMESTAMP) and isinstance(wanted, sa.DateTime):
+        return bool(present.timezone) == bool(wanted.timezone)
     kinds = [(sa.String,), (sa.Integer, sa.Boolean), (sa.Double,), (sa.Date,), (sa.DateTime,)]
     return any(isinstance(present, kind) and isinstance(wanted, kind) for kind in kinds)
 
 
-def _insert(connection: sa.Connection, table: sa.Table, batches: Any) -> Iterator[int]:
-    """The size of each batch, as it is sent."""
-    if connection.dialect.driver != "psycopg":
-        for batch in batches:
-            connection.execute(table.insert(), batch.to_pylist())
-            yield batch.num_rows
-        return
-    preparer = connection.dialect.identifier_preparer
-    columns = ", ".join(preparer.quote(column.name) for column in table.columns)
-    statement = f"copy {preparer.format_table(table)} ({columns}) from stdin (format csv)".replace("%%", "%")
-    driver: Any = connection.connection.driver_connection
-    with driver.cursor() as cursor, cursor.copy(statement) as copy:
-        for batch in batches:
-            # Arrow quotes all text, so an empty one differs from a null.
-            pyarrow.csv.write_csv(batch, text := io.BytesIO(), pyarrow.csv.WriteOptions(include_header=False))
-            copy.write(text.getbuffer())
-            yield batch.num_rows
+def _replace(connection: sa.Connection, table: sa.Table, changes: Sequence[str], batches: Any) -> int:
+    """How many rows took the place of the table's, after these changes to it."""
+    url = connection.engine.url
+    statements = [*changes, _text(connection, table.delete())]
+    if addresses.family(url) == "postgresql" and adbc.is_available(url):
+        connection.rollback()
+        return adbc.write_postgresql(connection, [*_SETUP["postgresql"], *statements], table, batches)
+    for statement in statements:
+        connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
+    count = 0
+    for batch in batches:
+        connection.execute(table.insert(), batch.to_pylist())
+        count += batch.num_rows
+    connection.commit()
+    return count
+
+
+def _text(connection: sa.Connection, clause: Any) -> str:
+    # Some drivers' percent signs are doubled, for parameters that these statements do not have.
+    text = str(clause.compile(connection))
+    return text.replace("%%", "%") if "format" in connection.dialect.paramstyle else text

@@ -62,7 +62,7 @@ def _looking_back(newest: Any, pull: Pull) -> object:
         example = "a number, such as 1000" if is_number else 'a time, such as "2 hours"'
         raise ScoringError(f"With the cursor {pull.cursor}, look_back should be {example}.")
     if is_number:
-        return newest - (pull.look_back or 0)
+        return newest - (_usual_step_back(newest, str(pull.cursor)) if pull.look_back is None else pull.look_back)
     span = timedelta() if pull.look_back == 0 else calendar.duration(str(pull.look_back or _LOOK_BACK))
     if isinstance(newest, datetime):
         return _not_in_future(newest) - span
@@ -76,6 +76,14 @@ def _looking_back(newest: Any, pull: Pull) -> object:
     earlier = _not_in_future(datetime.fromisoformat(f"{written[1]} {written[3] or '00:00'}")) - span
     # Text is compared letter by letter. A space sorts before a T, so either spelling of a later time is fetched.
     return f"{earlier:%Y-%m-%d %H:%M}" if written[2] == " " else f"{earlier:%Y-%m-%d}"
+
+
+def _usual_step_back(newest: Any, column: str) -> int:
+    """A serial id is drawn before its row commits, as a time is. The number of a period is not."""
+    if headers.has_word(column, "year|quarter|month|week|day|date|period") and newest < 10**8:
+        return 0
+    # An hour, if it may be Unix time in milliseconds or seconds.
+    return 3_600_000 if newest >= 10**12 else 3_600 if newest >= 10**9 else 1_000
 
 
 def _not_in_future(moment: datetime) -> datetime:

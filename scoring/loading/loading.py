@@ -197,6 +197,7 @@ class Loader:
         staged.is_replacement = self._options.replace and self._is_first_to_replace(coverage)
         rows = screening.typed_rows(source, rules, own, screened.rows)
         stored = _store(staged, source, rows, own, coverage)
+        coverage = replace(coverage, first=min(coverage.first, stored.removes_from or date.max))
         counts = {
             "row_count": screened.accepted,
             "rejected_count": screened.bad,

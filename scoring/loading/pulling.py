@@ -51,7 +51,9 @@ def pull_each(warehouse: Warehouse, wanted: Sequence[str] = (), *, dry_run: bool
             if is_interruption(error) or is_out_of_room(error):
                 raise
             record = error.record if isinstance(error, Refusal) else describe(error)
-            outcome = PullOutcome(name, "failed", None, f"The pull {name} failed. {describe(error)}", record)
+            outcome = PullOutcome(
+                name, "failed", None, f"The pull {name} failed. {_as_settings(describe(error))}", record
+            )
         # A pull that loads is recorded with its load.
         if not dry_run and not outcome.loaded and (outcome.record or _has_failed(warehouse, name)):
             _record(warehouse, outcome)
@@ -117,6 +119,12 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
                     raise
                 return None
     return loaded if loaded.is_new else None
+
+
+def _as_settings(message: str) -> str:
+    """A refusal, whose advice names options of `load`, with how a pull says those."""
+    hint = ' In a pull, options are settings: --col id=X is columns = { id = "X" }, and --text X is text = ["X"].'
+    return message + hint * (" --" in message)
 
 
 def _digest(*parts: object) -> str:

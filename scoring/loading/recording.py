@@ -6,6 +6,7 @@ from typing import Any
 from scoring.base import calendar
 from scoring.base.errors import ScoringError
 from scoring.base.table import Table
+from scoring.loading.screening import NoRows
 from scoring.sources.source import Source
 from scoring.sources.staging import Coverage, StagedLoad
 from scoring.store import tables
@@ -55,7 +56,7 @@ def record_empty(staged: StagedLoad, source: Source) -> Loaded:
     )
     coverage = None if first_bad else source.coverage_when_empty(staged)
     if not coverage:
-        raise ScoringError(f"It has no rows of data.{first_bad or ''}")
+        raise ScoringError(f"It has no rows of data.{first_bad}") if first_bad else NoRows("It has no rows of data.")
     for load in staged.loads.touching(staged.kind, coverage.last, coverage.last):
         if load.file_hash == staged.file_hash:
             return Loaded(staged.file_name, load.load_id, is_new=False)

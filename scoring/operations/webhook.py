@@ -1,12 +1,9 @@
 """Telling a webhook of failure and of recovery."""
 
 import hashlib
-import http.client
-import json
-import urllib.request
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from scoring.base import calendar
 from scoring.base.progress import log
@@ -14,17 +11,6 @@ from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
     from scoring.engine.run import RunOutcome
-
-_TIMEOUT_SECONDS = 10
-
-
-class _Reposting(urllib.request.HTTPRedirectHandler):
-    """Posts again after a redirect, where urllib would send a GET with no body and report success."""
-
-    def redirect_request(self, req: urllib.request.Request, *answer: Any) -> urllib.request.Request | None:
-        address = answer[-1]
-        is_as_safe = address.startswith("https:") or address.startswith(f"{req.type}:")
-        return urllib.request.Request(address, req.data, req.headers) if is_as_safe else None
 
 
 def by_job(outcomes: Iterable["RunOutcome"]) -> dict[str, str | None]:
@@ -63,16 +49,9 @@ def _send(workspace: Workspace, url: str, event: str, subject: str, message: str
         # Chat services show this field.
         "text": f"batch-scoring: {subject} {event}. {message}",
     }
-    try:
-        request = urllib.request.Request(url, json.dumps(body).encode(), {"Content-Type": "application/json"})
-        urllib.request.build_opener(_Reposting).open(request, timeout=_TIMEOUT_SECONDS).close()
-    except (OSError, ValueError, http.client.HTTPException) as error:
-        # Not the error's text, which can hold the address and so its secret.
-        log.warning(
-            "The webhook could not be told that %s %s (%s).",
-            subject,
-            event,
-            getattr(error, "code", type(error).__name__),
-        )
-        return False
-    return True
+    # Imported here, since most commands have nothing to say.
+    from scoring.operations.posting import post
+
+    if failure := post(url, body):
+        log.warning("The webhook could not be told that %s %s (%s).", subject, event, failure)
+    return not failure

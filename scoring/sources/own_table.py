@@ -8,6 +8,7 @@ from scoring.base.calendar import DAY
 from scoring.base.errors import ScoringError, counted
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
 from scoring.ingest import headers
+from scoring.ingest.profiles import WHOLE_TYPES
 from scoring.sources import later_dates, overlaps, own_table_roles, snapshots
 from scoring.sources.own_table_roles import TableLayout
 from scoring.sources.roles import is_about_change
@@ -91,8 +92,11 @@ class OwnTable(Source):
         if layout.key:
             columns["row_key"] = staged.identifier("key")
             faults.append(staged.unreadable("key", "row_key"))
-            # One key at several times is a row's history.
-            unique = ["row_key", *(["row_time"] if layout.time else [])]
+            if _repeats(staged, roles["key"]):
+                # One key at several times is a row's history.
+                unique = ["row_key", *(["row_time"] if layout.time else [])]
+            elif layout.time:
+                staged.facts["has_history"] = False
             if layout.key not in self.columns:
                 renamed["row_key"] = (layout.key, "text")
         if layout.time:
@@ -143,7 +147,7 @@ class OwnTable(Source):
             new = warehouse.temp_table("new rows", rows)
         later = later_dates.find(staged, new, layout.time)
         facts: dict[str, object] = {**later}
-        if layout.key and layout.time:
+        if layout.key and layout.time and "has_history" not in staged.facts:
             facts["has_history"] = warehouse.value(f"select count(distinct {name(layout.key)}) < count(*) from {new}")
         if not earlier:
             return Stored(0, facts | {"overlaps": []})
@@ -204,6 +208,13 @@ class OwnTable(Source):
             ranked = sorted(loads, key=lambda load: (sum(_beats(load, other) for other in loads), load.load_id))
             order = f"list_position({literal([load.load_id for load in ranked])}, load_id) desc"
         return f"{rows} qualify row_number() over (partition by {name(layout.identity)} order by {order}) = 1"
+
+
+def _repeats(staged: StagedLoad, column: str) -> bool:
+    """Whether two rows may have the same id in this column. Integers need not be written out to tell."""
+    value, type_ = staged.sheet.typed(staged.sheet.cell(column)) or ("", "")
+    value = value if type_ in WHOLE_TYPES else f"hash({staged.values.identifier(column)})"
+    return bool(staged.warehouse.value(f"select count(distinct {value}) < count({value}) from {staged.sheet.cells}"))
 
 
 def _beats(load: Load, other: Load) -> bool:

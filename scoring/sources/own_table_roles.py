@@ -142,8 +142,13 @@ def is_list(staged: StagedLoad) -> bool:
 
 def is_unique(staged: StagedLoad, column: str) -> bool:
     """Whether the column tells the rows apart, but for the few repeats and blanks that any export has."""
-    cell = staged.sheet.cell(column)
-    return bool(staged.warehouse.value(f"select count(distinct {cell}) > 0.995 * count(*) from {staged.sheet.cells}"))
+    warehouse, cell, cells = staged.warehouse, staged.sheet.cell(column), staged.sheet.cells
+    total = warehouse.count(cells)
+    # In a log, the first tenth has too many repeats already.
+    return all(
+        warehouse.value(f"select count(*) - count(distinct {cell}) from (from {cells} limit {rows})") < 0.005 * total
+        for rows in (total // 10, total)
+    )
 
 
 def _customer_column(staged: StagedLoad, about_people: Sequence[Source]) -> str | None:

@@ -39,6 +39,8 @@ class Stored:
     # What the source needs to know of this load later. It joins the load's mapping.
     # `overlaps` lists the earlier loads of which it overrides a row; without it, that is all those of its days.
     facts: Mapping[str, Any] = field(default_factory=dict)
+    # The first day of the earlier rows that it takes away, if any. It speaks for that day too.
+    removes_from: date | None = None
 
 
 class Source(ABC):

@@ -10,7 +10,7 @@ from scoring.base.errors import listed
 from scoring.base.sqltext import Relation, is_in, literal, name
 from scoring.sources import later_dates
 from scoring.sources.staging import StagedLoad
-from scoring.store.loads import Load, unsuperseded
+from scoring.store.loads import Load, ids, unsuperseded
 
 # With the customer, what two exports' rows of one subscription share.
 SUBSCRIPTION = "coalesce(subscription_id, started_on::varchar)"
@@ -52,6 +52,24 @@ def compare(staged: StagedLoad, raw: Relation, exported: date) -> dict[str, Any]
     if before := [load for load in older.values() if load.load_id in facts["covers"] and load.data_through < exported]:
         facts["changes"] = _changes(staged, new, raw, max(before, key=lambda load: load.data_through), exported)
     return facts
+
+
+def moves_any(staged: StagedLoad, raw: Relation) -> bool:
+    """Whether the load, once stored, has a subscription that was another customer's.
+
+    That can be told only if no export has one id for two customers, as it would where each customer's are numbered.
+    """
+    loads = [staged.load_id, *ids(unsuperseded(staged.loads.active(staged.kind)))]
+    owners = f"""select subscription_id, load_id, min(customer_id) as low, max(customer_id) as high from {raw}
+        where {is_in("load_id", loads)} and subscription_id is not null group by all"""
+    return bool(
+        len(loads) > 1
+        and staged.warehouse.value(f"""
+            select bool_and(is_one_s) and count(*) >= {_FEWEST_TO_CLEAR} and bool_or(is_new and has_moved) from (
+                select bool_and(low = high) as is_one_s, max(load_id) = {staged.load_id} as is_new,
+                    min(low) < max(high) as has_moved
+                from ({owners}) group by subscription_id)""")
+    )
 
 
 def _is_among(rows: Relation) -> str:

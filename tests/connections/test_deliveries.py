@@ -1,16 +1,18 @@
 """Deliveries to real databases, and to files."""
 
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import UTC, date, datetime
+from decimal import Decimal
 
 import pandas as pd
+import pyarrow as pa
 import pytest
 import sqlalchemy as sa
 from helpers import DAY, day, holders, killed_after
 from servers import Db
 
 import scoring
-from scoring.connections import targets
+from scoring.connections import adbc, targets
 
 SCORES = "select customer_id, probability from {} order by 1"
 
@@ -69,19 +71,41 @@ def test_a_query_keeps_ids_exact_and_text_as_text(scored, db):
 def test_a_reader_sees_the_old_rows_until_the_new_are_whole(ws, db, monkeypatch):
     delivered(ws)
     ws.run("churn", day(1))
-    days, seen, insert = "select count(*), max(as_of) from risk", [], targets._insert
+    days, seen, replace = "select count(*), max(as_of) from risk", [], targets._replace
     before = db.run(days)
 
-    def watched(*arguments):
-        for count in insert(*arguments):
+    def watched(batches):
+        for batch in batches:
+            yield batch
             seen.append(db.run(days))
-            yield count
+
+    def replace_watched(connection, table, changes, batches):
+        return replace(connection, table, changes, pa.RecordBatchReader.from_batches(batches.schema, watched(batches)))
 
     monkeypatch.setattr(targets, "_BATCH_ROWS", 400)
-    monkeypatch.setattr(targets, "_insert", watched)
+    monkeypatch.setattr(targets, "_replace", replace_watched)
     delivered(ws)
     assert seen == [before] * len(seen) != []
     assert db.run(days) != before
+
+
+@pytest.mark.parametrize("has_arrow_driver", [True, False])
+def test_postgresql_gets_every_digit_also_in_a_narrowed_column(scored, database, monkeypatch, has_arrow_driver):
+    if not has_arrow_driver:
+        monkeypatch.setattr(adbc, "find_spec", lambda name: None)
+    db = database("postgresql")
+    amounts = ["0", "-0.000001", "10000", "44.123456", "100000000.0001", "-9999.9999", "1000000000000000000000.01"]
+    query = f"""select unnest({amounts})::decimal(30, 7) as amount, 0.5::decimal(3, 1) as half, 7 as count,
+        timestamptz '1969-07-20 20:17:40.5+00' as instant, '2025-01-02 03:04:05'::timestamp_ns as local"""
+    db.run("create schema crm")
+    scored.connect("deliver.sums", query=query, url_env="DB_URL", table="crm.sums")
+    delivered(scored)
+    db.run("alter table crm.sums alter count type smallint", "alter table crm.sums add note text default 'mine'")
+    delivered(scored, again=True)
+    others = (Decimal("0.5"), 7, datetime(1969, 7, 20, 20, 17, 40, 500_000, UTC), datetime(2025, 1, 2, 3, 4, 5), "mine")
+    assert db.run("select * from crm.sums order by 1") == [(each, *others) for each in sorted(map(Decimal, amounts))]
+    db.run("alter table crm.sums alter instant type timestamp")
+    assert "instant has another type" in delivered(scored, "failed", again=True)
 
 
 def test_only_its_own_table_is_replaced_and_only_with_the_same_types(ws, db):

@@ -282,9 +282,8 @@ def test_a_few_changes_overrule_nothing_and_block_nothing(ws, database):
         f"insert into parcels values {rows}",
     )
     db.run("update parcels set version = 2 where id = 0")
-    ws.connect(
-        "pull.parcels", url_env="DB_URL", query="select * from parcels", cursor="version", columns={"time": "made_on"}
-    )
+    settings = {"query": "select * from parcels", "cursor": "version", "look_back": 0, "columns": {"time": "made_on"}}
+    ws.connect("pull.parcels", url_env="DB_URL", **settings)
     pulled(ws)
     db.run("update parcels set customer_id = 'merged', version = 3 where id < 5")
     assert pulled(ws) == 5
@@ -309,3 +308,78 @@ def test_a_whole_pull_follows_deletions(ws, database):
         ("B",),
         ("B",),
     ]
+
+
+def test_a_serial_id_that_commits_late_is_fetched(ws, database):
+    db = database("sqlite")
+    db.run("create table t (id integer, customer_id, made_on)", "insert into t values (5000, 'A', '2025-01-01')")
+    ws.connect("pull.notes", url_env="DB_URL", query="select * from t", cursor="id", columns={"time": "made_on"})
+    pulled(ws)
+    db.run("insert into t values (4990, 'B', '2025-01-01')")
+    pulled(ws)
+    assert ws.known("select customer_id from known.notes order by 1") == [("A",), ("B",)]
+
+
+@pytest.mark.parametrize("odd_row", [1, 60_000])
+def test_sqlite_columns_may_hold_other_than_they_were_declared_as(ws, database, odd_row):
+    db = database("sqlite")
+    db.run(
+        "create table t (id integer, size integer, share real)",
+        "with recursive n(i) as (select 1 union all select i + 1 from n limit 60000) "
+        "insert into t select i, 2, 0.1 from n",
+        f"update t set size = 2.123456789, share = '' where id = {odd_row}",
+    )
+    ws.connect("pull.things", url_env="DB_URL", query="select * from t", columns={"key": "id"})
+    assert pulled(ws) == 60_000
+    assert ws.known("select max(size), count(share) from known.things") == [(2.123456789, 59_999)]
+
+
+@pytest.mark.parametrize("cursor", [{"cursor": "updated_at"}, {}])
+@pytest.mark.parametrize("has_line_id", [True, False])
+def test_an_order_that_is_moved_counts_once(ws, database, cursor, has_line_id):
+    db = database("sqlite")
+    lines = ", ".join(
+        f"({n}, 'O{n // 2}', 'C{n // 2}', 'S{n % 2}', '2025-01-1{n // 2}', 5, '2025-01-1{n // 2}')" for n in range(8)
+    )
+    db.run(
+        "create table t (line_id, order_id, customer_id, sku, order_date, price, updated_at)",
+        f"insert into t values {lines}",
+    )
+    query = f"select {'line_id,' * has_line_id} order_id, customer_id, sku, order_date, price, updated_at from t"
+    ws.connect("pull.orders", url_env="DB_URL", query=query, **cursor)
+    pulled(ws)
+    changes = [
+        "customer_id = 'merged' where order_id = 'O0'",
+        "order_date = '2025-02-01' where order_id = 'O1'",
+        "customer_id = 'C0' where order_id = 'O0'",
+        *["sku = 'S0' where line_id = 5", "price = 9 where line_id = 5"] * has_line_id,
+    ]
+    held = "select order_id, user_id, item_id, event_at::date::varchar, price from known.orders order by all"
+    seen = []
+    for number, change in enumerate(changes, 2):
+        db.run(f"update t set updated_at = '2025-02-0{number}', {change}")
+        pulled(ws)
+        seen.append(db.run("select order_id, customer_id, sku, order_date, price from t order by 1, 2, 3, 4, 5"))
+        assert ws.known(held) == seen[-1]
+    scoring.unload(ws.workspace, len(changes) + 1)
+    assert ws.known(held) == seen[-2]
+
+
+def test_a_subscription_that_is_given_to_another_customer_counts_once(ws, database):
+    db = database("sqlite")
+    rows = ", ".join(f"('S{n}', 'C{n}', '2024-01-01', null, '2025-01-{n + 1:02}')" for n in range(25))
+    db.run(
+        "create table t (subscription_id, customer_id, started_on, ended_on, updated_at)",
+        f"insert into t values {rows}",
+    )
+    ws.connect("pull.subscriptions", url_env="DB_URL", query="select * from t", cursor="updated_at")
+    with ws.on(DAY):
+        pulled(ws)
+    db.run("update t set customer_id = 'C1', updated_at = '2025-03-01' where subscription_id = 'S0'")
+    with ws.on(day(1)):
+        pulled(ws)
+    for as_of in (DAY, day(2)):
+        assert ws.known("select count(*), count(distinct customer_id) from known.subscriptions", as_of) == [(25, 24)]
+    db.run("delete from t where subscription_id = 'S0'")
+    with ws.on(day(2)):
+        pulled(ws, "unchanged")

@@ -7,7 +7,7 @@ from scoring.base.calendar import DAY, start_of
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, is_in, literal, name, names, same_key, select_list
 from scoring.ingest.spellings import is_blank
-from scoring.sources import event_columns, later_dates, order_columns
+from scoring.sources import event_columns, later_dates, moved_events, order_columns
 from scoring.sources.roles import CATEGORY_ID, ITEM_ID, Role, require
 from scoring.sources.shifted_events import refuse_shifted_copies
 from scoring.sources.source import PointInTime, Source, Stored
@@ -99,7 +99,8 @@ class Events(Source):
         warehouse, repeated, corrected = staged.warehouse, 0, None
         order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
         refuse_shifted_copies(staged, rows, self._each_once(warehouse, staged.loads), coverage)
-        key = self._matched_by(staged, coverage)
+        identity = moved_events.identity(staged, rows)
+        key = self._matched_by(staged, coverage, moved_events.own_id(identity))
         if held := self._held_copies(staged, rows, coverage, key):
             # Of an event's n copies in this file, as many as are held already are repeats; the rest are new.
             compared = warehouse.temp_table(
@@ -132,14 +133,23 @@ class Events(Source):
                 "new_from": min(str(first), str(facts["new_from"])),
                 "overlaps": ids(staged.loads.touching(self.name, first, last)),
             }
-        return Stored(repeated, facts)
+        held_rows = self._each_once(warehouse, staged.loads)
+        moved_from = moved_events.earliest_moved(staged, held_rows, self.raw(warehouse), identity, self.key)
+        if moved_from:
+            staged.notes.append(f"It gives earlier rows, from {moved_from} on, another user, item or time.")
+            new_from = min(str(moved_from), str(facts.get("new_from", coverage.first)))
+            facts |= {"moves_from": str(moved_from), "new_from": new_from}
+        facts |= {"identity": identity, "matched_by": key[len(self.key) :]} if staged.pulled else {}
+        return Stored(repeated, facts, moved_from)
 
-    def _matched_by(self, staged: StagedLoad, coverage: Coverage) -> tuple[str, ...]:
+    def _matched_by(self, staged: StagedLoad, coverage: Coverage, own_id: Sequence[str]) -> tuple[str, ...]:
         """What a repeat shares with its event. A pull's changes hold only some of its copies, so ids count too."""
         earlier = staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY)
         named = {"order_id", staged.cursor if staged.are_rows_added_only else None} if staged.is_increment else set()
         return *self.key, *(
-            each for each in sorted(filter(None, named)) if earlier and all(each in load.columns for load in earlier)
+            each
+            for each in sorted(filter(None, {*named, *own_id}))
+            if earlier and all(each in load.columns for load in earlier)
         )
 
     def _corrected_days(
@@ -175,8 +185,15 @@ class Events(Source):
 
     def _each_once(self, warehouse: Warehouse, loads: Loads) -> str:
         """A query for every active event, as stored."""
-        is_active, key = is_in("load_id", ids(loads.active(self.name))), names(self.key)
-        correcting = [load for load in loads.active(self.name) if "corrects" in load.mapping]
+        rows = self._unrepeated(warehouse, loads)
+        return moved_events.without_moved(rows, self.raw(warehouse), loads.active(self.name), self.key)
+
+    def _unrepeated(self, warehouse: Warehouse, loads: Loads) -> str:
+        active = loads.active(self.name)
+        named = {column for load in active for column in load.mapping.get("matched_by", ())}
+        shared = sorted(column for column in named if all(column in load.columns for load in active))
+        is_active, key = is_in("load_id", ids(active)), names([*self.key, *shared])
+        correcting = [load for load in active if "corrects" in load.mapping]
         # An event that a withdrawn load brought first is still held by any later load that repeated it.
         contested = [
             (load.data_from, load.data_through)

@@ -90,6 +90,9 @@ class Subscriptions(Source):
         super().store(staged, rows, coverage)
         raw, active = self.raw(staged.warehouse), staged.loads.active(self.name)
         facts = subscription_exports.compare(staged, raw, coverage.last)
+        if staged.pulled and subscription_exports.moves_any(staged, raw):
+            facts["moves"] = True
+            staged.notes.append("It gives a subscription to another customer.")
         # The running and the ended may come in two files. A list of changes is no fair sample of the customers.
         parts = [
             load.load_id
@@ -148,8 +151,9 @@ class Subscriptions(Source):
             if whole := next(wholes, None):
                 rows += f""" and not (load_id = {load.load_id}
                     and customer_id in (select customer_id from {raw} where load_id = {whole.load_id}))"""
-        return f"""{rows} qualify rank() over (partition by customer_id, {SUBSCRIPTION} order by {_place(loads)}
-            desc) = 1"""
+        moves = any(load.mapping.get("moves") for load in loads)
+        owner = "case when subscription_id is null then customer_id end" if moves else "customer_id"
+        return f"{rows} qualify rank() over (partition by {owner}, {SUBSCRIPTION} order by {_place(loads)} desc) = 1"
 
     def rows(self, point: PointInTime) -> str:
         active, day = point.loads.active(self.name), literal(point.as_of)
