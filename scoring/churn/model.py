@@ -36,8 +36,12 @@ class ChurnModel:
     def probability(self, x: Array, hashes: Array) -> Array:
         """Each row's probability of leaving. `hashes` are those of the customers' ids."""
         margins = np.empty((len(x), 2))
-        for member, rows in self._by_member(hashes):
-            margins[rows] = member.margins(x.T.take(rows, axis=1).T)
+        # The last member comes first. Where it has nearly all rows, scoring all is quicker than picking them out.
+        for member, rows in reversed(list(self._by_member(hashes))):
+            if member is self.members[-1] and len(rows) > 0.9 * len(x):
+                margins = member.margins(x)
+            else:
+                margins[rows] = member.margins(x.T.take(rows, axis=1).T)
         return blended(margins, self.blend)
 
     def contributions(self, x: Array, hashes: Array) -> Array:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
 from scoring.base.cells import shown
 from scoring.engine.inputs import Input
@@ -13,16 +12,16 @@ from scoring.learning.arrays import Array, Json
 _REASONS_EACH = 3
 
 
-def reasons_table(
-    customers: Sequence[str], values: Sequence[Sequence[Any]], x: Array, contributions: Array, artifact: Json
-) -> Any:
-    """An Arrow table of `customer_id`, `reasons` and `main_reason`, from each row's largest contributions."""
+def reasons(
+    values: Sequence[Sequence[Any]], x: Array, contributions: Array, artifact: Json
+) -> tuple[list[str], list[str]]:
+    """Each row's `reasons` and its `main_reason`, from its largest contributions."""
     inputs = [Input(**saved) for saved in artifact["inputs"]]
-    reasons, main_reasons = [], []
-    for row in range(len(customers)):
+    worded, main_reasons = [], []
+    for row in range(len(values)):
         strongest = np.argsort(-contributions[row], kind="stable")[:_REASONS_EACH]
         raising = [position for position in strongest if contributions[row, position] >= 0.005] or [strongest[0]]
-        reasons.append(
+        worded.append(
             "; ".join(
                 f"{_fact(inputs[position].name, values[row][position])} ({contributions[row, position]:+.2f})"
                 for position in raising
@@ -30,8 +29,7 @@ def reasons_table(
         )
         first = raising[0]
         main_reasons.append(_group(inputs[first], values[row][first], x[row, first], artifact["medians"][first]))
-    columns = {"customer_id": customers, "reasons": reasons, "main_reason": main_reasons}
-    return pa.table({name: pa.array(column, pa.string()) for name, column in columns.items()})
+    return worded, main_reasons
 
 
 def _fact(name: str, value: object) -> str:

@@ -3,12 +3,12 @@
 from datetime import date
 
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import Relation, literal, name, stable_share
+from scoring.base.sqltext import Relation, literal, name, select_list, stable_share
 from scoring.churn import campaigns, outputs, score_checks
 from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.cohorts.cohort import CUSTOMER_HASH, Cohort
 from scoring.churn.model import ChurnModel
-from scoring.churn.reasons import reasons_table
+from scoring.churn.reasons import reasons
 from scoring.churn.settings import ChurnContext
 from scoring.churn.snapshots.movement import with_changes_credited
 from scoring.engine import batches, classifiers, decisions, features, input_checks
@@ -37,11 +37,16 @@ def score(context: ChurnContext, artifact: Json) -> Scored:
     )
     start = cohort.window_start()
     window = (start, cohort.horizon.after(start)) if artifact["has_windows"] else (None, None)
+    worded, least = _reasons(context, artifact, predicted.rows)
+    # Few rows can have a reason, and the others are spared the join each time that they are read.
+    with_reasons = f"""(
+        from (from {rows} where probability >= {least}) left join {worded} using (customer_id)
+        union all by name from {rows} where probability < {least} or probability is null)"""
     query = f"""
         select customer_id, probability, {label} as label, reasons, main_reason, {is_holdout} as is_holdout,
             {literal(window[0])}::date as window_start, {literal(window[1])}::date as window_end,
             (probability * {value})::double as revenue_at_risk
-        from {rows} left join {_reasons(context, artifact, predicted.rows)} using (customer_id)"""
+        from {with_reasons}"""
 
     def movement(input_: Input) -> input_checks.Movement:
         if input_.column in artifact.get("log_features", ()):
@@ -77,17 +82,20 @@ def _with_values(cohort: Cohort, rows: Relation) -> tuple[Relation, str]:
     return (f"{rows} left join ({values}) using (customer_id)", "value") if values else (rows, literal(given))
 
 
-def _reasons(context: ChurnContext, artifact: Json, predictions: Relation) -> Relation:
-    """A table of `reasons` and `main_reason` for the riskiest customers."""
+def _reasons(context: ChurnContext, artifact: Json, predictions: Relation) -> tuple[Relation, str]:
+    """A table of `reasons` and `main_reason` for the riskiest customers, and SQL for the least of their scores."""
     warehouse, count = context.warehouse, context.settings.reason_count
     riskiest = warehouse.temp_table(
-        "riskiest", f"select customer_id from {predictions} order by probability desc, customer_id limit {count}"
+        "riskiest", f"select customer_id, probability from {predictions} order by 2 desc, 1 limit {count}"
     )
-    explained = contributions(context, artifact, riskiest)
+    explained = contributions(context, artifact, f"(select customer_id from {riskiest})")
     customers = [key[0] for key in explained.keys]
-    return warehouse.copy_in(
-        "reasons", reasons_table(customers, explained.values, explained.x, explained.contributions, artifact)
+    worded = warehouse.temp_table(
+        "reasons",
+        f"select {select_list(dict.fromkeys(('customer_id', 'reasons', 'main_reason'), 'unnest(?::varchar[])'))}",
+        [customers, *reasons(explained.values, explained.x, explained.contributions, artifact)],
     )
+    return worded, literal(warehouse.value(f"select coalesce(min(probability), 1) from {riskiest}"))
 
 
 def contributions(context: ChurnContext, artifact: Json, customers: Relation) -> classifiers.Explained:

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scoring.base.arrow import to_numpy
 from scoring.base.sqltext import Relation, names
 from scoring.base.table import Table
 from scoring.engine import features, input_checks, inputs
@@ -79,7 +80,7 @@ def realised(database: Database, rows: str, all_positives: int = 0) -> dict[str,
         group by all order by all""")
     if not pooled.num_rows:
         return {}
-    step, label, y, weight = (column.to_numpy() for column in pooled.columns)
+    step, label, y, weight = (to_numpy(column) for column in pooled.columns)
     coverage = float(weight @ y) / all_positives if all_positives and y.any() else 1
     found = figures.figures(Predictions(1 / (1 + np.exp(-step)), label, y, weight, coverage))
     if all_positives and not y.any():
@@ -113,7 +114,7 @@ def contributions(
         f"select {', '.join([inputs.select_list(model_inputs, available), *arguments])} from {explained}"
     )
     x = inputs.matrix(table, len(model_inputs))
-    extra = [column.to_numpy() for column in table.columns[len(model_inputs) :]]
+    extra = [to_numpy(column) for column in table.columns[len(model_inputs) :]]
     chunks = [slice(start, start + 500) for start in range(0, len(x), 500)]
     parts = in_parallel(
         lambda rows: model.contributions(x[rows], *(column[rows] for column in extra)), chunks, context.threads

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from scoring.base.arrow import to_numpy
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import literal, name
 from scoring.learning.arrays import Array, Json
@@ -147,6 +148,6 @@ def matrix(batch: Any, count: int) -> Array:
     """
     x = np.empty((batch.num_rows, count), dtype=np.float32, order="F")
     for position in range(count):
-        x[:, position] = batch.column(position).to_numpy(zero_copy_only=False)
+        x[:, position] = to_numpy(batch.column(position))
     x[np.isinf(x)] = np.nan
     return x

@@ -12,7 +12,7 @@ class Column:
     type: str
     # Its comment in the published copy. A column that many tables have takes its own from sql/results/comments.toml.
     about: str = ""
-    # Its values seldom repeat, so compressing them would double the time to publish and save little.
+    # Its values seldom repeat, so the usual compression would take long and save little.
     is_unique: bool = False
 
 
@@ -39,7 +39,8 @@ class Output:
         return {name: column.about for name, column in self.columns.items() if column.about}
 
     def create(self, database: Database) -> None:
-        database.create_table(f"results.{self.name}", self.stored_columns)
+        unique = [name for name, column in self.columns.items() if column.is_unique]
+        database.create_table(f"results.{self.name}", self.stored_columns, unique)
 
 
 @dataclass(frozen=True)

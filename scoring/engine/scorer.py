@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from scoring.base.arrow import to_arrow, to_numpy
 from scoring.engine import inputs
 from scoring.learning.arrays import Array, Json
 from scoring.store.database import Database
@@ -42,11 +43,11 @@ class Scorer:
         """The batch's carried columns with their probability, and the inputs and probability of the drawn rows."""
         count = len(self.artifact["inputs"])
         x, carried = inputs.matrix(batch, count), count + self.argument_count
-        arguments = [column.to_numpy() for column in batch.columns[count:carried]]
+        arguments = map(to_numpy, batch.columns[count:carried])
         found = self._model.probabilities(x, *arguments) if self.further else [self._model.probability(x, *arguments)]
         scored = batch.select(range(carried, batch.num_columns))
         for column, values in zip(("probability", *self.further), found, strict=True):
-            scored = scored.append_column(column, pa.array(values))
+            scored = scored.append_column(column, to_arrow(values))
         return scored, np.column_stack([x[drawn], found[0][drawn]])
 
     def write(self, database: Database, file: Path, threads: int, sample_rows: int) -> Array:

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from scoring.base import sqltext
+from scoring.base.arrow import to_arrow
 from scoring.base.sqltext import Relation
 from scoring.ingest.surveys import NOTHING, Survey
 
@@ -116,8 +117,7 @@ def write_texts(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> Cel
 
 
 def line_numbers(first: int, count: int) -> Any:
-    # Unlike `pa.array`, this does not import pandas, which would be a third of a small load's time.
-    return pa.Array.from_buffers(pa.int64(), count, [None, pa.py_buffer(np.arange(first, first + count))])
+    return to_arrow(np.arange(first, first + count))
 
 
 def numbered(batches: Iterable[Sequence[Any]]) -> Iterable[list[Any]]:

@@ -7,10 +7,10 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-import xgboost
 
 from scoring.learning.arrays import Array, Json
 from scoring.learning.forest import Forest
+from scoring.learning.shapley import Shapley
 
 _FIXED = {"objective": "binary:logistic", "nthread": 1, "max_bin": 128, "seed": 0}
 
@@ -33,8 +33,18 @@ class Rows:
         return Rows(x, self.y, self.weight)
 
 
-def _matrix(rows: Rows) -> xgboost.DMatrix:
-    return xgboost.DMatrix(rows.x, rows.y, weight=rows.weight, nthread=1)
+def _train(rows: Rows, parameters: Mapping[str, Any], rounds: int, held_out: Rows | None = None) -> Any:
+    """XGBoost's booster. With rows held out, it stops once their loss no longer falls."""
+    # Imported here, since scoring does not need it.
+    import xgboost
+
+    def matrix(own: Rows) -> xgboost.DMatrix:
+        return xgboost.DMatrix(own.x, own.y, weight=own.weight, nthread=1)
+
+    stopping: dict[str, Any] = {}
+    if held_out is not None:
+        stopping = {"evals": [(matrix(held_out), "held_out")], "early_stopping_rounds": 30, "verbose_eval": False}
+    return xgboost.train({**_FIXED, **parameters}, matrix(rows), rounds, **stopping)
 
 
 class Trees:
@@ -45,14 +55,11 @@ class Trees:
 
     @classmethod
     def fit(cls, rows: Rows, parameters: Mapping[str, Any], rounds: int) -> "Trees":
-        booster = xgboost.train({**_FIXED, **parameters}, _matrix(rows), rounds)
-        return cls(json.loads(booster.save_raw("json")))
+        return cls(json.loads(_train(rows, parameters, rounds).save_raw("json")))
 
     @cached_property
-    def _booster(self) -> xgboost.Booster:
-        booster = xgboost.Booster(model_file=bytearray(json.dumps(self.saved).encode()))
-        booster.set_param({"nthread": 1})
-        return booster
+    def _shapley(self) -> Shapley:
+        return Shapley.from_xgboost(self.saved)
 
     @cached_property
     def _forest(self) -> Forest:
@@ -64,25 +71,16 @@ class Trees:
 
     def contributions(self, x: Array) -> Array:
         """Exact Shapley values in log-odds, one column for each of x, without the constant."""
-        return np.asarray(
-            self._booster.predict(xgboost.DMatrix(x, nthread=1), pred_contribs=True)[:, :-1], dtype=np.float64
-        )
+        return self._shapley.values(x)
 
 
 def best_rounds(train: Rows, held_out: Rows, parameters: Mapping[str, Any], most: int) -> tuple[int, float]:
     """The number of rounds at which the held-out log loss is least, and that loss."""
-    booster = xgboost.train(
-        {**_FIXED, **parameters, "eval_metric": "logloss"},
-        _matrix(train),
-        most,
-        evals=[(_matrix(held_out), "held_out")],
-        early_stopping_rounds=30,
-        verbose_eval=False,
-    )
+    booster = _train(train, {**parameters, "eval_metric": "logloss"}, most, held_out)
     return booster.best_iteration + 1, booster.best_score
 
 
 def gain_ranking(rows: Rows, parameters: Mapping[str, Any], rounds: int) -> list[int]:
     """The columns that a quick fit used, most useful first."""
-    gains = xgboost.train({**_FIXED, **parameters}, _matrix(rows), rounds).get_score(importance_type="total_gain")
+    gains = _train(rows, parameters, rounds).get_score(importance_type="total_gain")
     return [int(name[1:]) for name in sorted(gains, key=lambda name: -float(np.sum(gains[name])))]

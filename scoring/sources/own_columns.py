@@ -13,7 +13,7 @@ from scoring.ingest.values import Values
 from scoring.sources.source import Source
 from scoring.sources.staging import RowRules, StagedLoad
 from scoring.store.column_types import DATE_TYPES, SQL_TYPES, converted, holding_both
-from scoring.store.database import Database
+from scoring.store.database import Database, declaration
 from scoring.store.loads import own_columns as column_types
 
 # A column of numbers or dates keeps its type through this share of stray words, or one of them.
@@ -33,6 +33,7 @@ class OwnColumn:
     type: str
     expression: str
     has_role: bool = False
+    is_key: bool = False
 
 
 def read_all(staged: StagedLoad, source: Source, rules: RowRules) -> list[OwnColumn]:
@@ -47,7 +48,9 @@ def read_all(staged: StagedLoad, source: Source, rules: RowRules) -> list[OwnCol
         if column != f"column_{sheet.header.index(column) + 1}" or staged.values.profile(column).filled
     ]
     as_text = _named(staged.options.text_columns, written)
-    with_roles = [OwnColumn(stored, type_, column, True) for column, (stored, type_) in rules.renamed.items()]
+    with_roles = [
+        OwnColumn(stored, type_, column, True, column == "row_key") for column, (stored, type_) in rules.renamed.items()
+    ]
     reserved = [*source.columns, *(column.stored_name for column in with_roles)]
     names = stored_names(written, staged.warehouse.types(source.raw(staged.warehouse)), reserved)
     earlier = column_types(staged.loads.active(source.stored_with))
@@ -182,7 +185,9 @@ def make_room(
             needed = had if column.type == "blank" else holding_both(had, own)
         for table in map(qualified, tables):
             if had is None:
-                database.execute(f"alter table {table} add column {quoted} {needed}")
+                database.execute(
+                    f"alter table {table} add column {declaration(column.stored_name, needed, column.is_key)}"
+                )
             elif had != needed:
                 database.execute(
                     f"alter table {table} alter {quoted} type {needed} using {converted(quoted, had, needed)}"

@@ -1,6 +1,6 @@
 """A DuckDB connection with the product's settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -27,6 +27,12 @@ def _with_own_errors(reader: Any) -> Iterator[Any]:
 def _temporary(label: str) -> Relation:
     # The odd name meets none of the user's, and a step can only get at it by being passed it.
     return sqltext.name(f"step: {label}")
+
+
+def declaration(column: str, type_: str, is_unique: bool) -> str:
+    """A column as `create table` has it. DuckDB would take most of an insert to seek a dictionary of unique values."""
+    method = "zstd" if type_.lower() == "varchar" else "uncompressed"
+    return f"{sqltext.name(column)} {type_}{f' using compression {method}' * is_unique}"
 
 
 class Database:
@@ -108,9 +114,9 @@ class Database:
         self.execute(f"create or replace temp view {_temporary(label)} as {query}")
         return _temporary(label)
 
-    def temp_table(self, label: str, query: str) -> Relation:
+    def temp_table(self, label: str, query: str, parameters: Sequence[object] = ()) -> Relation:
         """A temporary table of a query's rows, which replaces the last one with that label."""
-        self.execute(f"create or replace temp table {_temporary(label)} as {query}")
+        self.execute(f"create or replace temp table {_temporary(label)} as {query}", parameters)
         return _temporary(label)
 
     def copy_in(self, label: str, arrow_data: Any) -> Relation:
@@ -126,6 +132,7 @@ class Database:
             [schema],
         )
 
-    def create_table(self, table: str, columns: Mapping[str, str]) -> None:
-        declared = ", ".join(f"{sqltext.name(column)} {type_}" for column, type_ in columns.items())
+    def create_table(self, table: str, columns: Mapping[str, str], unique: Collection[str] = ()) -> None:
+        """`unique` names the columns whose values seldom repeat."""
+        declared = ", ".join(declaration(column, type_, column in unique) for column, type_ in columns.items())
         self.execute(f"create table if not exists {sqltext.qualified(table)} ({declared})")

@@ -1,4 +1,4 @@
-"""Prediction from saved trees, against XGBoost's own."""
+"""Prediction and Shapley values from saved trees, against XGBoost's own."""
 
 import json
 
@@ -9,6 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from scoring.learning.forest import Forest
+from scoring.learning.shapley import Shapley
 
 
 def inputs(random, count):
@@ -39,6 +40,20 @@ def test_margins_are_xgboosts(seed, depth, rounds, gamma, count):
     margins = Forest.from_xgboost(json.loads(booster.save_raw("json"))).margin(x)
     expected = booster.inplace_predict(x, predict_type="margin") if count else np.zeros(0)
     np.testing.assert_allclose(margins, expected, rtol=0, atol=2e-6)
+
+
+@settings(max_examples=30)
+@given(
+    seed=st.integers(0, 99),
+    depth=st.integers(1, 8),
+    gamma=st.sampled_from([0, 3, 1e9]),
+    count=st.sampled_from([1, 300]),
+)
+def test_shapley_values_are_xgboosts(seed, depth, gamma, count):
+    random = np.random.default_rng(seed)
+    booster, x = fitted(random, 20, max_depth=depth, gamma=gamma, subsample=0.8), inputs(random, count)
+    values = Shapley.from_xgboost(json.loads(booster.save_raw("json"))).values(x)
+    np.testing.assert_allclose(values, booster.predict(xgboost.DMatrix(x), pred_contribs=True)[:, :-1], atol=1e-5)
 
 
 def test_trees_too_deep_for_it_are_refused():

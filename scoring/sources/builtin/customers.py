@@ -39,6 +39,7 @@ class Customers(Source):
     }
     columns = {"customer_id": "varchar", "snapshot_date": "date", "load_id": "integer", "churned": "boolean"}
     key = ("customer_id", "snapshot_date")
+    unique_columns = ("customer_id",)
     time_column = "snapshot_date"
     person_column, person_role = CUSTOMER, "id"
     mends_ids = True
