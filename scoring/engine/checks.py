@@ -35,11 +35,15 @@ def check_scores(context: JobContext[Any], scores: Relation, count: int | None) 
     """The checks and metrics of any kind's scores. `count` is of what the kind counts, if that is not its rows."""
     warehouse, kind = context.warehouse, context.job.kind
     key = names(kind.scores.key)
-    ((rows, unsound, hashes),) = warehouse.rows(f"""
+    ((rows, unsound),) = warehouse.rows(f"""
         select count(*), count(*) filter (({kind.scores.sound_row}
-            and {kind.scores.key[0]} is not null) is not true), count(distinct hash({key}))
+            and {kind.scores.key[0]} is not null) is not true)
         from {scores}""")
-    repeated = 0 if hashes == rows else rows - warehouse.count(f"(select distinct {key} from {scores})")
+    repeated = (
+        rows - warehouse.count(f"(select distinct {key} from {scores})")
+        if warehouse.may_repeat(key, scores, rows)
+        else 0
+    )
     fix = f"Check sql/{context.settings.features} and the job's `where`."
     checks = [
         Check("has_rows", rows > 0, f"There are {counted(rows, 'row')} to publish.", fix),

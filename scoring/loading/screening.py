@@ -60,7 +60,7 @@ def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
     # Most files are clean, and then nothing needs filtering again.
     rows = f"(from {judged} where skip is null and fault is null)" if faulty or skipped else typed
     source.check(staged, rows)
-    if repeats := _set_repeats_aside(staged, rules, rows):
+    if repeats := _set_repeats_aside(staged, rules, rows, sound):
         key = names(rules.unique)
         rows = f"(from {rows} where hash(line, {key}) not in (select hash(line, {key}) from {repeats}))"
         sound -= warehouse.count(repeats)
@@ -73,14 +73,12 @@ def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
     return Screened(warehouse.temp_view("accepted rows", f"from {rows}"), sound, bad, skipped, erased_ids)
 
 
-def _set_repeats_aside(staged: StagedLoad, rules: RowRules, rows: Relation) -> Relation | None:
+def _set_repeats_aside(staged: StagedLoad, rules: RowRules, rows: Relation, count: int) -> Relation | None:
     """A table of the rows that lose to another with the same key; None if there are none."""
     warehouse, key = staged.warehouse, names(rules.unique)
-    if not key:
+    if not key or not warehouse.may_repeat(key, rows, count):
         return None
     hashes = warehouse.temp_table("repeated keys", f"select hash({key}) from {rows} group by 1 having count(*) > 1")
-    if not warehouse.count(hashes):
-        return None
     repeats = warehouse.temp_table(
         "repeats",
         f"""select line, {key}, {"max" if rules.keeps_last else "min"}(line) over (partition by {key}) as kept_line,

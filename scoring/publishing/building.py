@@ -178,7 +178,8 @@ def _compression(output: Output, column: str, type_: str) -> str:
     """The column's compression clause. Naming a method spares DuckDB trying each one."""
     if column in output.columns and output.columns[column].is_unique:
         return "using compression uncompressed"
-    return "using compression dictionary" if type_ == "VARCHAR" else ""
+    is_constant = column in ("run_id", "as_of", "model_id") or (column in output.columns and type_ == "DATE")
+    return "using compression dictionary" if type_ == "VARCHAR" else "using compression rle" * is_constant
 
 
 def _add_views(aside: Path, history_folder: Path, committed: Sequence[RunSummary]) -> None:

@@ -50,7 +50,7 @@ def write_missing(warehouse: Warehouse, table: Output, runs: Sequence[RunSummary
         if rewrite or not _is_whole(target):
             target.parent.mkdir(parents=True, exist_ok=True)
             aside = workspace.scratch / "history.parquet"
-            warehouse.write_parquet(run_rows(table, run), aside)
+            warehouse.write_parquet(run_rows(table, run), aside, "dictionary_size_limit 2000, write_bloom_filter false")
             readers = workspace.results_file if workspace.results_file.exists() else workspace.warehouse_file
             move_into_place(aside, target, like=readers)
 

@@ -213,8 +213,8 @@ class OwnTable(Source):
 def _repeats(staged: StagedLoad, column: str) -> bool:
     """Whether two rows may have the same id in this column. Integers need not be written out to tell."""
     value, type_ = staged.sheet.typed(staged.sheet.cell(column)) or ("", "")
-    value = value if type_ in WHOLE_TYPES else f"hash({staged.values.identifier(column)})"
-    return bool(staged.warehouse.value(f"select count(distinct {value}) < count({value}) from {staged.sheet.cells}"))
+    key, cells = value if type_ in WHOLE_TYPES else staged.values.identifier(column), staged.sheet.cells
+    return staged.warehouse.may_repeat(key, cells, staged.warehouse.count(cells))
 
 
 def _beats(load: Load, other: Load) -> bool:

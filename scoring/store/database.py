@@ -13,6 +13,7 @@ from scoring.base.table import Table
 
 # The product never downloads an extension, and SQL never sees Python's variables.
 _OFFLINE = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
+_MOST_SORTED = 10_000_000
 
 
 def _with_own_errors(reader: Any) -> Iterator[Any]:
@@ -63,6 +64,15 @@ class Database:
 
     def count(self, source: str) -> int:
         return int(self.value(f"select count(*) from {source}"))
+
+    def may_repeat(self, key: str, source: str, row_count: int) -> bool:
+        """Whether two of so many rows have the same hash of a key, as they do if they have the same key."""
+        if row_count > _MOST_SORTED:
+            return bool(self.value(f"select count(distinct hash({key})) < count(*) from {source}"))
+        # Sorting takes half the time of a hash table, but cannot spill to disk.
+        hashes = self.connection.sql(f"select hash({key}) as hash from {source}").fetchnumpy()["hash"]
+        hashes.sort()
+        return bool((hashes[1:] == hashes[:-1]).any())
 
     def table(self, sql: str, parameters: Sequence[object] = ()) -> Table:
         result = self.connection.execute(sql, parameters)

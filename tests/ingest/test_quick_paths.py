@@ -50,7 +50,7 @@ VALUES = st.one_of(TEXTS, st.sampled_from([None, True, 3, 1.5, 10**25, [1, "a"],
 def carefully():
     """No block is regular, no column keeps a type, and nothing is known of any."""
     stack = ExitStack()
-    stack.enter_context(mock.patch.object(blocks, "line_ends", side_effect=blocks.Irregular))
+    stack.enter_context(mock.patch.object(blocks, "line_breaks", side_effect=blocks.Irregular))
     stack.enter_context(mock.patch.object(surveys.Survey, "including", return_value=surveys.Survey()))
     stack.enter_context(mock.patch.object(parquet, "kept_type", return_value=None))
     stack.enter_context(mock.patch.object(cells, "_time_type", return_value=None))

@@ -20,13 +20,12 @@ class Irregular(Exception):
     """A block has something that only the careful reader can place or explain."""
 
 
-def line_ends(block: bytes) -> Any:
-    """Where each line of the block ends, after its line break."""
-    ends = np.flatnonzero(np.frombuffer(block, np.uint8) == ord("\n")) + 1
-    ends = ends if block.endswith(b"\n") else np.append(ends, len(block))
-    if np.diff(ends, prepend=0).max() >= limits.LINE_BYTES:
+def line_breaks(block: bytes) -> Any:
+    """A mask of the block's line breaks, but for one at its very end."""
+    reach = limits.LINE_BYTES // 2
+    if any(block.find(b"\n", start, start + reach) < 0 for start in range(0, len(block) - reach, reach)):
         raise Irregular
-    return ends
+    return np.frombuffer(block, np.uint8)[:-1] == ord("\n")
 
 
 def parsed(

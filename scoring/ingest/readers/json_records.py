@@ -89,7 +89,7 @@ def _regular_lines(file: Path, reading: Reading) -> tuple[Cells, list[str]]:
 
 def _parse_block(parser: Database, pattern: str, paths: Sequence[FieldPath], folder: Path, block: bytes) -> list[Any]:
     """Each field's text. DuckDB takes the fields and their types from a first line, and refuses any other field."""
-    starts = np.append(0, blocks.line_ends(block)[:-1])
+    starts = np.append(0, np.flatnonzero(blocks.line_breaks(block)) + 1)
     if (np.frombuffer(block, np.uint8)[starts] != ord("{")).any():
         raise blocks.Irregular
     file = folder / f"block {threading.get_ident()}.jsonl"

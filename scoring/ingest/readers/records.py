@@ -44,13 +44,13 @@ class Records:
         if self._start < self._file.stat().st_size:
             yield from self._careful_batches()
 
-    def _options(self, block_size: int, **parsing: Any) -> tuple[Any, Any, Any]:
+    def _options(self, block_size: int, is_quoted: bool, **parsing: Any) -> tuple[Any, Any, Any]:
         names = [f"c{position}" for position in range(self._width)]
         return (
             arrow_csv.ReadOptions(use_threads=False, block_size=block_size, column_names=names),
             arrow_csv.ParseOptions(
                 delimiter=self._separator,
-                quote_char='"' if self._is_quoted else False,
+                quote_char='"' if is_quoted else False,
                 ignore_empty_lines=False,
                 **parsing,
             ),
@@ -63,19 +63,20 @@ class Records:
         )
 
     def _regular_block(self, block: bytes) -> Any:
+        has_quotes = self._is_quoted and b'"' in block
         try:
-            table = arrow_csv.read_csv(pa.py_buffer(block), *self._options(len(block) + 1))
+            table = arrow_csv.read_csv(pa.py_buffer(block), *self._options(len(block) + 1, has_quotes))
         except pa.ArrowInvalid:
             raise blocks.Irregular from None
         # A quoted value can span lines, and so the end of the block.
-        is_open = b'"' in block and any(holds(column, b"\n") for column in table.columns)
-        if is_open or len(table) != len(blocks.line_ends(block)):
+        is_open = has_quotes and any(holds(column, b"\n") for column in table.columns)
+        if is_open or len(table) != np.count_nonzero(blocks.line_breaks(block)) + 1:
             raise blocks.Irregular
         return table
 
     def _careful_batches(self) -> Iterator[list[Any]]:
         options = self._options(
-            _CAREFUL_BYTES, newlines_in_values=self._is_quoted, invalid_row_handler=self._note_invalid
+            _CAREFUL_BYTES, self._is_quoted, newlines_in_values=self._is_quoted, invalid_row_handler=self._note_invalid
         )
         with pa.OSFile(str(self._file)) as stream:
             stream.seek(self._start)

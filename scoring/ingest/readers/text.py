@@ -10,7 +10,7 @@ import chardet
 
 from scoring.base.errors import ScoringError
 
-_CHUNK_BYTES = 2**20
+_CHUNK_BYTES = 2**18
 _SAMPLE_BYTES = 100_000
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp932", "cp1252")
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
@@ -33,9 +33,9 @@ def _sample(file: Path) -> bytes:
     with file.open("rb") as stream:
         sample = stream.read(4096) + stream.readline(4096)
         while len(sample) < _SAMPLE_BYTES and b"\0" not in sample and (chunk := stream.read(_CHUNK_BYTES)):
-            chunk += stream.readline(4096)
-            if not chunk.isascii():
-                sample += b"".join(line for line in chunk.splitlines(keepends=True) if not line.isascii())
+            rest = stream.readline(4096)
+            if not (chunk.isascii() and rest.isascii()):
+                sample += b"".join(line for line in (chunk + rest).splitlines(keepends=True) if not line.isascii())
     return sample
 
 
