@@ -1,4 +1,4 @@
-"""A purchase night, training included, beside a pandas script. Usage: purchase_night.py [EVENTS]
+"""A purchase night, training included, beside a script. Usage: purchase_night.py [EVENTS [polars|pandas]]
 
 The two take turns, five times. Past 30 million events the script is not run, and peak memory is held against 4 GB.
 """
@@ -35,7 +35,7 @@ with scratch(gigabytes=max(5, count // 4_000_000)) as folder:
     else:
         # The product's data is loaded already, so the script is spared parsing too.
         duckdb.execute(f"copy (from '{file}') to '{folder}/events.parquet'")
-        script, rounds = Path(__file__).with_name("purchase_script.py"), []
+        script, rounds = Path(__file__).with_name(f"purchase_{sys.argv[2] if len(sys.argv) > 2 else 'polars'}.py"), []
         for number in range(ROUNDS):
             run = night(shutil.copytree(workspace, folder / f"ws{number}"))
             peer = cost(sys.executable, script, folder / "events.parquet", DAY, folder / f"script{number}.duckdb")

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from scoring.audit import query
 from scoring.base.calendar import Day, as_day
-from scoring.base.cells import FORMULA_PATTERN, inert
+from scoring.base.cells import inert, inert_sql
 from scoring.base.errors import ScoringError, unknown
 from scoring.base.sqltext import literal, name
 from scoring.store.database import Database
@@ -82,16 +82,11 @@ def scores(
 
 
 def _write_csv(database: Database, rows: str, file: Path) -> None:
-    def cell(column: str, type_: str) -> str:
-        is_formula = f"regexp_matches({name(column)}, {literal(FORMULA_PATTERN)}, 's')"
-        value = (
-            f"case when {is_formula} then '''' || {name(column)} else {name(column)} end"
-            if type_ == "VARCHAR"
-            else name(column)
-        )
-        return f"{value} as {name(inert(column))}"
-
-    cells = ", ".join(cell(column, type_) for column, type_ in database.types(f"({rows})").items())
+    types = database.types(f"({rows})").items()
+    cells = ", ".join(
+        f"{inert_sql(name(column)) if type_ == 'VARCHAR' else name(column)} as {name(inert(column))}"
+        for column, type_ in types
+    )
     database.execute(f"copy (select {cells} from ({rows})) to {literal(file)} (format csv, header)")
 
 

@@ -36,18 +36,14 @@ def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: Day
 
 
 @contextmanager
-def streamed(
+def checked(
     workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: date | None = None
-) -> Iterator[tuple[list[str], Iterator[tuple[Any, ...]]]]:
-    """The column names, and the rows as they come."""
+) -> Iterator[Database]:
+    """The database to run a query on, once it is known only to read."""
     with _opened(workspace, sql, warehouse, as_of) as database, explaining_errors():
         confine(database, workspace)
         check_reads_only(database, sql)
-        result = database.connection.execute(sql)
-        yield (
-            [column[0] for column in result.description],
-            (row for rows in iter(lambda: result.fetchmany(10_000), []) for row in rows),
-        )
+        yield database
 
 
 @contextmanager

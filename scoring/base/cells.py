@@ -4,14 +4,22 @@ import re
 from datetime import datetime
 from decimal import Decimal
 
+from scoring.base.sqltext import literal
+
 # A signed number, such as a phone number, cannot call anything, and stays exact.
-FORMULA_PATTERN = r"^\s*[=@]|^[\t\r]|^\s*[+-].*[^0-9 .]"
+_FORMULA = r"^\s*[=@]|^[\t\r]|^\s*[+-].*[^0-9 .]"
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
 
 def inert(text: str) -> str:
     """The text for a CSV cell, with an apostrophe in front if a spreadsheet would run it as a formula."""
-    return f"'{text}" if re.search(FORMULA_PATTERN, text, re.DOTALL) else text
+    return f"'{text}" if re.search(_FORMULA, text, re.DOTALL) else text
+
+
+def inert_sql(text: str) -> str:
+    """SQL for the same. Few values start with a character that makes the pattern worth trying."""
+    is_formula = f"ascii({text}) <= {ord('@')} and regexp_matches({text}, {literal(_FORMULA)}, 's')"
+    return f"case when {is_formula} then '''' || {text} else {text} end"
 
 
 def printable(text: str) -> str:

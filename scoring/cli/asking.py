@@ -11,7 +11,7 @@ import scoring
 from scoring.base.errors import counted
 from scoring.base.table import Table
 from scoring.cli.options import ID, as_of, example, in_workspace, output_format
-from scoring.cli.output import print_rows, print_table, print_tables, say, to_json
+from scoring.cli.output import print_table, print_tables, say, to_json
 from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
@@ -30,10 +30,11 @@ if TYPE_CHECKING:
 @in_workspace
 def query(workspace: Workspace, sql: str, format_: str, warehouse: bool, as_of: date | None) -> None:
     """Run read-only SQL on the published results."""
-    from scoring.audit.query import streamed
+    from scoring.audit.query import checked
+    from scoring.cli.streaming import print_result
 
-    with streamed(workspace, sql, warehouse=warehouse, as_of=as_of) as (columns, rows):
-        print_rows(columns, rows, format_)
+    with checked(workspace, sql, warehouse=warehouse, as_of=as_of) as database:
+        print_result(database, sql, format_)
 
 
 @click.command(epilog=example("status --format json"))

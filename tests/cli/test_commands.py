@@ -11,6 +11,9 @@ import pytest
 from helpers import COMMAND, DAY, Bench, command
 
 from scoring.cli.main import scoring as root
+from scoring.cli.output import print_rows
+from scoring.cli.streaming import print_result
+from scoring.store.database import Database
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -135,3 +138,16 @@ def test_the_commands_of_upkeep_and_models_run_from_the_command_line(scored, tmp
     assert "pinned" in scored.cli("promote", 1) + scored.cli("models", "churn")
     assert "retrain again" in scored.cli("promote", "--release", "churn")
     assert "Withdrew" in scored.cli("unload", 3)
+
+
+@pytest.mark.parametrize("format_", ["csv", "json"])
+@pytest.mark.parametrize("count", [0, 12_000])
+def test_lines_written_by_duckdb_are_those_of_python(capsys, format_, count):
+    sql = f"""select range as "=n", ['a,b', '=1', '-2', ' @a', 'x"y', E'a\\nb', '', null, 'é'][range % 9 + 1] as text,
+        [1e16, 1e-5, 'nan', 0.1, null, 2][range % 6 + 1]::double as share, date '2025-01-31' as day,
+        range > 3 as is_late from range({count}) order by 1 desc; -- all"""
+    with Database() as database:
+        print_result(database, sql, format_)
+        quick, table = capsys.readouterr().out, database.table(sql)
+    print_rows(table.columns, table.rows, format_)
+    assert quick == capsys.readouterr().out

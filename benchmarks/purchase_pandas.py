@@ -1,6 +1,6 @@
-"""The peer: the default purchase features, sampling and model in pandas.
+"""A peer: the default purchase features, sampling and model in pandas.
 
-Usage: purchase_script.py PARQUET DAY OUTPUT
+Usage: purchase_pandas.py PARQUET DAY OUTPUT
 """
 
 import sys
