@@ -89,10 +89,12 @@ def read_postgresql(
     return list(types), _batches(connection, [setup, "set datestyle = iso", _IN_UTF8], text, size)
 
 
-def write_postgresql(connection: sa.Connection, setup: Sequence[str], table: sa.Table, batches: Any) -> int:
+def write_postgresql(
+    connection: sa.Connection, setup: Sequence[str], schema: str | None, table: str, batches: Any
+) -> int:
     """How many rows were added to the table by a binary COPY, in one transaction with the statements before it."""
     with _transaction(connection, [_IN_UTF8, *setup]) as transaction:
-        target = {"mode": "adbc.ingest.mode.append", "target_table": table.name, "target_db_schema": table.schema}
+        target = {"mode": "adbc.ingest.mode.append", "target_table": table, "target_db_schema": schema}
         transaction.statement.set_options(**{f"adbc.ingest.{key}": value for key, value in target.items() if value})
         transaction.statement.bind_stream(batches)
         count = transaction.pool.submit(transaction.statement.execute_update).result()

@@ -82,6 +82,9 @@ class Reader:
     def value(self, query: str) -> Any:
         return self._connection.exec_driver_sql(query).scalar()
 
+    def values(self, query: str) -> Sequence[Any]:
+        return self._connection.exec_driver_sql(query).scalars().all()
+
     def columns(self, query: str) -> list[tuple[str, Any]]:
         """The query's column names and the driver's codes for their types, without its rows."""
         with self._connection.exec_driver_sql(f"select * from ({query}\n) pulled where 1 = 0") as result:

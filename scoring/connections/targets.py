@@ -131,8 +131,12 @@ def _replace(connection: sa.Connection, table: sa.Table, changes: Sequence[str],
     url = connection.engine.url
     statements = [*changes, _text(connection, table.delete())]
     if addresses.family(url) == "postgresql" and adbc.is_available(url):
+        # The driver would seek the table in the first schema of the search path alone.
+        found = "select nspname from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid ="
+        named = connection.dialect.identifier_preparer.format_table(table).replace("%%", "%")
+        schema = table.schema or connection.scalar(sa.text(f"{found} to_regclass(:name)"), {"name": named})
         connection.rollback()
-        return adbc.write_postgresql(connection, [*_SETUP["postgresql"], *statements], table, batches)
+        return adbc.write_postgresql(connection, [*_SETUP["postgresql"], *statements], schema, table.name, batches)
     for statement in statements:
         connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
     count = 0

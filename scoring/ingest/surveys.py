@@ -9,6 +9,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from scoring.base.errors import ScoringError
+
 PADDING = " \t\n\r\0\u00a0\u3000\ufeff"
 _SPACE = ord(" ")
 
@@ -68,7 +70,11 @@ def _cleaning_for(texts: Any) -> Cleaning:
     used = every[ends[0] : ends[-1]]
     lowest = used.min(initial=127)
     if lowest < _SPACE:
-        is_composed = unicodedata.is_normalized("NFC", used.tobytes().decode())
+        try:
+            is_composed = unicodedata.is_normalized("NFC", used.tobytes().decode())
+        except UnicodeDecodeError as error:
+            near = error.object[max(0, error.start - 20) : error.end + 10].decode(errors="replace")
+            raise ScoringError(f"It has text that is not UTF-8, near '{near}'. Correct it at its source.") from None
         if not is_composed or not pc.utf8_trim(texts, PADDING).equals(pc.ascii_trim(texts, " ")):
             return Cleaning.ALL
     if pc.min(pc.binary_length(texts)).as_py() == 0:

@@ -1,9 +1,11 @@
 """Where a pull goes on from. The position is kept in its loads, so it commits with them and `unload` winds it back."""
 
 import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
+from itertools import pairwise
 from typing import Any
 
 from scoring.base import calendar
@@ -16,6 +18,7 @@ from scoring.workspace.connections import Pull
 
 # A row is stamped when its transaction starts, and seen when that commits.
 _LOOK_BACK = "1 hour"
+_MOST_GAPS = 200
 
 
 def last_load(loads: Loads, pull_name: str, definition: str) -> Load | None:
@@ -34,26 +37,39 @@ class Window:
     query: str
     # A literal in the source's dialect: where the next pull starts. None while no row has a value.
     next_start: str | None
+    # The spans of serial ids below that which had no row yet, and are asked for again.
+    gaps: Sequence[Sequence[int]]
     # Whether the cursor numbers the rows, and does not say when they changed.
     is_serial: bool
 
 
-def window(reader: Reader, query: str, pull: Pull, header: list[str], start: str | None) -> Window:
-    """The rows from `start` on. Those at the start itself come again, since more may have joined them."""
+def window(reader: Reader, query: str, pull: Pull, header: list[str], before: Mapping[str, Any]) -> Window:
+    """The rows from where the pull `before` left off. Those at that value come again, since more may have joined."""
     if not (column := headers.find(str(pull.cursor), header)):
         raise unknown("column for the cursor", str(pull.cursor), header)
-    cursor = f"pulled.{reader.quoted(column)}"
+    cursor, source = f"pulled.{reader.quoted(column)}", f"({query}\n) pulled"
+    start, gaps = before.get("start"), before.get("gaps", [])
 
-    def since(value: str | None) -> str:
+    def since(value: str | None, spans: Sequence[Sequence[int]]) -> str:
+        late = "".join(f" or {cursor} between {low} and {high}" for low, high in spans)
         # A row with no value could have come at any time.
-        return f"({cursor} >= {value} or {cursor} is null)" if value else "1 = 1"
+        return f"({cursor} >= {value} or {cursor} is null{late})" if value else "1 = 1"
 
-    rows = f"from ({query}\n) pulled where {since(start)}"
+    rows = f"from {source} where {since(start, gaps)}"
     # Asked first, so that whatever changes during the fetch lies after it.
     newest = reader.value(f"select max({cursor}) {rows}")
-    next_start = start if newest is None else reader.literal(_looking_back(newest, pull))
-    marked = f"select pulled.*, case when {since(next_start)} then 'y' end as comes_again {rows}"
-    return Window(marked, next_start, isinstance(newest, int | Decimal) and not is_about_change(column))
+    is_serial = isinstance(newest, int | Decimal) and not is_about_change(column)
+    if is_serial and pull.look_back is None:
+        # Only the ids that are missing are sought again. A row that was edited since would pass for a new one.
+        lowest = int(newest) - _usual_step_back(newest, column)
+        present = reader.values(f"select distinct {cursor} from {source} where {cursor} >= {lowest} order by 1 desc")
+        edges = [*(int(each) for each in present if each <= newest), lowest - 1]
+        gaps = [[low + 1, high - 1] for high, low in pairwise(edges) if high - low > 1][:_MOST_GAPS]
+        start = reader.literal(newest)
+    elif newest is not None:
+        start, gaps = reader.literal(_looking_back(newest, pull)), []
+    marked = f"select pulled.*, case when {since(start, gaps)} then 'y' end as comes_again {rows}"
+    return Window(marked, start, gaps, is_serial)
 
 
 def _looking_back(newest: Any, pull: Pull) -> object:

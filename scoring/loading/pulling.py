@@ -83,7 +83,7 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
             definition = _digest(url.database, " ".join(query.split()), pull.cursor, header, source.name)
             last = cursors.last_load(loads, name, definition)
             before = last.mapping["pull"] if last else {}
-            window = cursors.window(reader, query, pull, header, before.get("start")) if pull.cursor else None
+            window = cursors.window(reader, query, pull, header, before) if pull.cursor else None
             sheet = read_query(reader, window.query if window else query, reading)
         again = f"{sheet.cell(sheet.header[-1])} = 'y'" if window else "true"
         if window:
@@ -102,6 +102,7 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
             "after": last.load_id if last and is_increment else None,
             "cursor": pull.cursor,
             "start": window.next_start if window else None,
+            "gaps": window.gaps if window else [],
             "is_serial": bool(window and window.is_serial),
             "fingerprint": kept,
         }

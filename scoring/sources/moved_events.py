@@ -9,35 +9,33 @@ from scoring.sources.staging import StagedLoad
 from scoring.store.loads import Load, ids
 
 _ID_NAMES = "order_line_id order_item_id line_item_id line_id line_no line_number event_id uuid id"
-_BY_ITEM = ["order_id", "item_id"]
 _IS_SPREAD = "min(user_id) < max(user_id) or min(event_at) < max(event_at)"
 # Fewer rows can differ in a column by chance.
 _FEWEST_TO_TRUST = 50
 
 
-def identity(staged: StagedLoad, rows: str) -> list[str]:
+def identity(staged: StagedLoad, rows: str, held: str, key: Sequence[str]) -> list[str]:
     """The columns that stay the same when a pulled row is changed; none if they are not known.
 
-    That is the row's own id, or else its order and item, as long as no pull has shown otherwise.
+    That is the row's own id, or else its order, item and quantity, as long as the rows do not show otherwise.
     """
     if not staged.pulled or staged.are_rows_added_only:
         return []
     warehouse, order = staged.warehouse, ["order_id"] if staged.roles.get("order") else []
     known = staged.remembered.get("identity") if staged.is_increment else None
     for column in headers.usual_matches(_ID_NAMES, list(staged.own_types)):
-        key = [*order, column]
-        is_trusted = key == known if known is not None else order or warehouse.count(f"({rows})") >= _FEWEST_TO_TRUST
-        is_unique = f"select count({name(column)}) = count(*) and count(distinct ({names(key)})) = count(*)"
-        if is_trusted and warehouse.value(f"{is_unique} from ({rows})"):
-            return key
+        own = [*order, column]
+        is_trusted = own == known if known is not None else order or warehouse.count(f"({rows})") >= _FEWEST_TO_TRUST
+        is_unique = f"select count({name(column)}) = count(*) and count(distinct ({names(own)})) = count(*)"
+        # A table that is filled anew may number the same rows differently.
+        renumbered = f"""(from ({rows}) as new semi join ({held}) as old on {same_key(key, "old", "new")}) as new
+            anti join ({held}) as old on {same_key([*key, column], "old", "new")}"""
+        if is_trusted and warehouse.value(f"{is_unique} from ({rows})") and not warehouse.count(renumbered):
+            return own
     # Where an order's lines have times of their own, a line with a new time is a new line.
     varies = f"(select 1 from ({rows}) where order_id is not null group by order_id having {_IS_SPREAD} limit 1)"
-    return _BY_ITEM if order and known != [] and not warehouse.count(varies) else []
-
-
-def own_id(columns: Sequence[str]) -> list[str]:
-    """Those columns of an identity that tell two equal lines apart."""
-    return [] if columns == _BY_ITEM else list(columns)
+    by_item = [*order, "item_id", *(["quantity"] if staged.roles.get("quantity") else [])]
+    return by_item if order and known != [] and not warehouse.count(varies) else []
 
 
 def earliest_moved(
@@ -76,4 +74,7 @@ def _same_pull(loads: Sequence[Load], pull: str) -> list[Load]:
 
 def _is_moved(columns: Sequence[str], key: Sequence[str]) -> str:
     first = name(columns[0])
-    return f"old.{first} = new.{first} and {same_key(columns, 'old', 'new')} and not ({same_key(key, 'old', 'new')})"
+    # An id alone may be used again, as in a table that is emptied each day. A move changes one thing.
+    changes = " + ".join(f"(old.{name(each)} is distinct from new.{name(each)})::integer" for each in key)
+    how_many = "> 0" if "order_id" in columns else "= 1"
+    return f"old.{first} = new.{first} and {same_key(columns, 'old', 'new')} and {changes} {how_many}"

@@ -108,6 +108,14 @@ def test_postgresql_gets_every_digit_also_in_a_narrowed_column(scored, database,
     assert "instant has another type" in delivered(scored, "failed", again=True)
 
 
+def test_a_table_is_found_along_the_search_path(ws, database):
+    db = database("postgresql")
+    delivered(ws)
+    db.run("create schema tester")
+    delivered(ws, again=True)
+    assert db.run("select count(*) from public.risk") == [(ws.count("churn_scores"),)]
+
+
 def test_only_its_own_table_is_replaced_and_only_with_the_same_types(ws, db):
     delivered(ws)
     db.run("alter table risk drop column probability", "alter table risk add probability decimal(3, 1)")

@@ -310,14 +310,27 @@ def test_a_whole_pull_follows_deletions(ws, database):
     ]
 
 
-def test_a_serial_id_that_commits_late_is_fetched(ws, database):
+def test_a_serial_id_that_commits_late_is_fetched_and_an_edited_row_is_not(ws, db):
+    db.run("create table t (seq integer, customer_id text, made_on date)")
+    db.run("insert into t values (4980, 'A', '2025-01-01'), (5000, 'B', '2025-01-01')")
+    ws.connect("pull.notes", url_env="DB_URL", query="select * from t", cursor="seq", columns={"time": "made_on"})
+    pulled(ws)
+    db.run("insert into t values (4990, 'C', '2025-01-01')", "update t set customer_id = 'edited' where seq = 4980")
+    pulled(ws)
+    pulled(ws, "unchanged")
+    assert ws.known("select customer_id from known.notes order by 1") == [("A",), ("B",), ("C",)]
+
+
+def test_ids_that_start_again_or_shift_move_no_event(ws, database):
     db = database("sqlite")
-    db.run("create table t (id integer, customer_id, made_on)", "insert into t values (5000, 'A', '2025-01-01')")
-    ws.connect("pull.notes", url_env="DB_URL", query="select * from t", cursor="id", columns={"time": "made_on"})
-    pulled(ws)
-    db.run("insert into t values (4990, 'B', '2025-01-01')")
-    pulled(ws)
-    assert ws.known("select customer_id from known.notes order by 1") == [("A",), ("B",)]
+    db.run("create table t (id integer, user_id, item_id, behavior, event_time)")
+    ws.connect("pull.events", url_env="DB_URL", query="select * from t")
+    # The same rows and one more under other ids, then another day's under the same ids.
+    for first_id, count, day_, expected in ((0, 60, 1, 60), (-1, 61, 1, 61), (0, 60, 2, 121)):
+        rows = (f"({n + first_id}, 'U{day_}', 'I{n}', 'pv', '2025-01-0{day_}')" for n in range(count))
+        db.run("delete from t", f"insert into t values {', '.join(rows)}")
+        pulled(ws)
+        assert ws.known("select count(*) from known.events") == [(expected,)]
 
 
 @pytest.mark.parametrize("odd_row", [1, 60_000])
@@ -352,7 +365,7 @@ def test_an_order_that_is_moved_counts_once(ws, database, cursor, has_line_id):
         "customer_id = 'merged' where order_id = 'O0'",
         "order_date = '2025-02-01' where order_id = 'O1'",
         "customer_id = 'C0' where order_id = 'O0'",
-        *["sku = 'S0' where line_id = 5", "price = 9 where line_id = 5"] * has_line_id,
+        *["sku = 'S7' where line_id = 5", "price = 9 where line_id = 5"] * has_line_id,
     ]
     held = "select order_id, user_id, item_id, event_at::date::varchar, price from known.orders order by all"
     seen = []

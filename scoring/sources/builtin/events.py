@@ -99,8 +99,7 @@ class Events(Source):
         warehouse, repeated, corrected = staged.warehouse, 0, None
         order = " order by event_at" if coverage.last - coverage.first > _UNSORTED_SPAN else ""
         refuse_shifted_copies(staged, rows, self._each_once(warehouse, staged.loads), coverage)
-        identity = moved_events.identity(staged, rows)
-        key = self._matched_by(staged, coverage, moved_events.own_id(identity))
+        key = self._matched_by(staged, coverage)
         if held := self._held_copies(staged, rows, coverage, key):
             # Of an event's n copies in this file, as many as are held already are repeats; the rest are new.
             compared = warehouse.temp_table(
@@ -134,6 +133,7 @@ class Events(Source):
                 "overlaps": ids(staged.loads.touching(self.name, first, last)),
             }
         held_rows = self._each_once(warehouse, staged.loads)
+        identity = moved_events.identity(staged, rows, held_rows, self.key)
         moved_from = moved_events.earliest_moved(staged, held_rows, self.raw(warehouse), identity, self.key)
         if moved_from:
             staged.notes.append(f"It gives earlier rows, from {moved_from} on, another user, item or time.")
@@ -142,14 +142,12 @@ class Events(Source):
         facts |= {"identity": identity, "matched_by": key[len(self.key) :]} if staged.pulled else {}
         return Stored(repeated, facts, moved_from)
 
-    def _matched_by(self, staged: StagedLoad, coverage: Coverage, own_id: Sequence[str]) -> tuple[str, ...]:
+    def _matched_by(self, staged: StagedLoad, coverage: Coverage) -> tuple[str, ...]:
         """What a repeat shares with its event. A pull's changes hold only some of its copies, so ids count too."""
         earlier = staged.loads.touching(self.name, coverage.first - DAY, coverage.last + DAY)
         named = {"order_id", staged.cursor if staged.are_rows_added_only else None} if staged.is_increment else set()
         return *self.key, *(
-            each
-            for each in sorted(filter(None, {*named, *own_id}))
-            if earlier and all(each in load.columns for load in earlier)
+            each for each in sorted(filter(None, named)) if earlier and all(each in load.columns for load in earlier)
         )
 
     def _corrected_days(
