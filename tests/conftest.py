@@ -12,6 +12,11 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that no worker is left to finish one alone."""
+    items.sort(key=lambda item: item.path.name not in ("test_year.py", "test_faults.py"))
+
+
 @pytest.fixture(scope="session")
 def empty(tmp_path_factory):
     return Bench(scoring.init(tmp_path_factory.mktemp("empty") / "ws", ZONE).path)

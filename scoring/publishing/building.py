@@ -67,13 +67,13 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
 
 
 def _contents(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
-    """A hash of all that decides the result tables and the views. Any upkeep counts, so an erasure leaves no trace."""
+    """A hash of all that decides the result tables and the views. An erasure needs a new file, with no old blocks."""
     parts = (
         VERSION,
         warehouse.workspace.path,
         [(kind.name, kind.outputs, kind.views) for kind in kinds.installed()],
         [(history.file_name(run), run.is_current) for run in committed],
-        warehouse.rows("select (select count(*) from audit.actions), (select count(*) from audit.erasures)"),
+        warehouse.count("audit.actions where action = 'erase'"),
     )
     return hashlib.sha256(str(parts).encode()).hexdigest()
 

@@ -138,7 +138,7 @@ def test_tables_that_cannot_be_used_are_named_and_a_new_one_retrains(subscribed,
     ]
 
 
-@pytest.mark.parametrize(("seed", "place"), enumerate(["subscriptions", "a list", "a dated list", "a log"]))
+@pytest.mark.parametrize(("seed", "place"), list(enumerate(["subscriptions", "a list", "a dated list", "a log"])))
 def test_no_leak_lifts_a_backfill_above_the_true_risk(ws, seed, place):
     business, exported = Business(2500, day(120), 70, seed + 10), day(120)
     tables = business.export(exported)

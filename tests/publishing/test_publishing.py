@@ -99,3 +99,17 @@ def test_the_writer_is_named_with_no_right_to_write(ws):
     with session.locked(ws.workspace, "backfill"), mock.patch("os.open", side_effect=PermissionError):
         assert "backfill" in current_writer(ws.workspace)
     assert current_writer(ws.workspace) is None
+
+
+def test_a_load_republishes_the_audit_trail_beside_the_same_scores(scored, customers):
+    def contents():
+        tables = scored.column("select table_name from information_schema.tables where table_name <> 'publication'")
+        comments = scored.rows("select table_name, column_name, data_type, comment from duckdb_columns() order by all")
+        return comments, {table: sorted(map(str, scored.rows(f"from {table}"))) for table in tables}
+
+    loads = scored.count("loads")
+    scored.load("customers", customers[:900], date=day(5))
+    after_load = contents()
+    scoring.publish(scored.workspace)
+    assert after_load == contents()
+    assert scored.count("loads") == loads + 1
