@@ -61,7 +61,7 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
     (workspace.state_folder / "published_size").write_text(str(aside.stat().st_size), encoding="utf-8")
     write_ahead_log(workspace.results_file).unlink(missing_ok=True)
     move_into_place(aside, workspace.results_file, like=workspace.warehouse_file, is_read_only=True)
-    marker.write_text(f"{contents} {workspace.results_file.stat().st_mtime_ns}", encoding="utf-8")
+    marker.write_text(_stamp(workspace, contents), encoding="utf-8")
     history.remove_others(workspace.history_folder, committed)
     workspace.unpublished_marker.unlink()
 
@@ -69,23 +69,27 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
 def _contents(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
     """A hash of all that decides the result tables and the views. An erasure needs a new file, with no old blocks."""
     parts = (
-        VERSION,
-        warehouse.workspace.path,
+        (VERSION, REVISION),
         [(kind.name, kind.outputs, kind.views) for kind in kinds.installed()],
-        [(history.file_name(run), run.is_current) for run in committed],
+        [(warehouse.workspace.history_folder / history.file_name(run), run.is_current) for run in committed],
         warehouse.count("audit.actions where action = 'erase'"),
     )
     return hashlib.sha256(str(parts).encode()).hexdigest()
+
+
+def _stamp(workspace: Workspace, contents: str) -> str:
+    file = workspace.results_file.stat()
+    return f"{contents} {file.st_size} {file.st_mtime_ns}"
 
 
 def _is_published(workspace: Workspace, contents: str) -> bool:
     """Whether the published copy has these contents, and nothing has touched it since."""
     try:
         recorded = (workspace.state_folder / _CONTENTS).read_text(encoding="utf-8")
-        is_same = recorded == f"{contents} {workspace.results_file.stat().st_mtime_ns}"
+        is_same = recorded == _stamp(workspace, contents)
     except OSError:
         return False
-    return is_same and published.is_sound(workspace, published.publication(workspace))
+    return is_same and bool(published.publication(workspace))
 
 
 def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:

@@ -5,7 +5,9 @@ import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import fields
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -25,13 +27,23 @@ if TYPE_CHECKING:
 
 Record = TypeVar("Record", bound="DataclassInstance")
 _IDLE_BYTES = 64 * 10**6
+_connecting: ContextVar[Database] = ContextVar("connecting")
 
 
 def alchemy_connection(database: Database) -> sa.Connection:
-    engine = sa.create_engine(
-        "duckdb://", creator=lambda: ConnectionWrapper(database.connection), poolclass=sa.NullPool
+    token = _connecting.set(database)
+    try:
+        return _engine().connect()
+    finally:
+        _connecting.reset(token)
+
+
+@cache
+def _engine() -> sa.Engine:
+    """One for all databases, since it takes longer to set up than most queries, and keeps what it has compiled."""
+    return sa.create_engine(
+        "duckdb://", creator=lambda: ConnectionWrapper(_connecting.get().connection), poolclass=sa.NullPool
     )
-    return engine.connect()
 
 
 def user_name() -> str:

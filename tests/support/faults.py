@@ -27,6 +27,11 @@ _processes.set_forkserver_preload(
         "scoring.operations.erasing",
         "scoring.mortality.series",
         "scoring.mortality.panel_model",
+        "scoring.mortality.training",
+        "scoring.mortality.results",
+        "scoring.churn.kind",
+        "scoring.purchase.kind",
+        "scoring.cli.main",
         "alembic.command",
     ]
 )
