@@ -1,5 +1,7 @@
 """Alembic's entry point. The product passes a connection; the `alembic` command opens the workspace itself."""
 
+# The dialect tells Alembic of itself only if that was imported before its first connection.
+import duckdb_sqlalchemy.alembic_impl  # noqa: F401
 import sqlalchemy as sa
 from alembic import context
 from alembic.runtime.migration import MigrationContext, MigrationInfo
