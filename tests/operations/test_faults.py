@@ -28,7 +28,8 @@ def survive(start, arguments, fault, look, finish, record_property):
     finish(bench)
     new = look(bench)
     assert new != old
-    for step in count(1):
+    # A kill strikes at every step. The others all unwind as errors, and take turns.
+    for step in count(1) if fault == "kill" else count(FAULTS.index(fault), len(FAULTS) - 1):
         shutil.rmtree(bench.path)
         start.copy(bench.path)
         code, printed = run_with_fault(["-w", bench.path, *arguments], fault, step)
@@ -42,7 +43,7 @@ def survive(start, arguments, fault, look, finish, record_property):
         assert look(bench) == new, step
         assert scoring.status(bench.workspace).is_published
     assert step > 8
-    record_property("faults", step - 1)
+    record_property("steps", step - 1)
 
 
 @pytest.mark.parametrize("fault", FAULTS)
