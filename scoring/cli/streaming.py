@@ -1,4 +1,4 @@
-"""Printing a query's rows as they come. For a file or a pipe, DuckDB writes the lines, ten times faster than Python."""
+"""Printing a query's rows as they come. For a file or a pipe, DuckDB writes the lines."""
 
 import re
 import sys

@@ -30,7 +30,7 @@ class DateStyle:
 
 
 def as_instants(database: Database, column: str, rows: Relation) -> str:
-    """SQL for a column of local times as a cast to TIMESTAMPTZ has them, and ten times faster.
+    """SQL for a column of local times as a cast to TIMESTAMPTZ has them, but faster.
 
     The zone's offset is looked up by day. Only a day on which the clocks change needs the cast.
     """
