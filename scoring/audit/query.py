@@ -28,10 +28,7 @@ def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: Day
     """The whole result in memory. `as_of` implies the warehouse, and adds `known.*` and `features.<job>`."""
     from scoring.audit.results import Result
 
-    with _opened(workspace, sql, warehouse, None if as_of is None else as_day(as_of)) as database, explaining_errors():
-        database.execute("set arrow_lossless_conversion = true")
-        confine(database, workspace)
-        check_reads_only(database, sql)
+    with checked(workspace, sql, warehouse=warehouse, as_of=None if as_of is None else as_day(as_of)) as database:
         return Result(database, sql)
 
 
@@ -41,6 +38,7 @@ def checked(
 ) -> Iterator[Database]:
     """The database to run a query on, once it is known only to read."""
     with _opened(workspace, sql, warehouse, as_of) as database, explaining_errors():
+        database.execute("set arrow_lossless_conversion = true")
         confine(database, workspace)
         check_reads_only(database, sql)
         yield database

@@ -76,6 +76,11 @@ def connected(url: sa.URL, **driver_options: object) -> Iterator[sa.Connection]:
         raise explained(error, url) from None
 
 
+def undoubled(connection: sa.Connection, sql: object) -> str:
+    """SQLAlchemy's text for a statement with no parameters. For some drivers it doubles each percent sign."""
+    return str(sql).replace("%%", "%") if "format" in connection.dialect.paramstyle else str(sql)
+
+
 def explained(error: BaseException, url: sa.URL) -> DatabaseError:
     """The error's first line, since later ones quote statements and rows, and with no secret of the address."""
     message = str(getattr(error, "orig", None) or error).strip().partition("\n")[0]

@@ -14,7 +14,7 @@ import sqlparse
 
 from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError
-from scoring.connections import adbc, addresses
+from scoring.connections import adbc, addresses, arrow_rows
 
 _BATCH_ROWS = 50_000
 _OPENINGS = ("select", "with", "values", "table", "from", "(")
@@ -72,9 +72,7 @@ class Reader:
         self._family = addresses.family(self._url)
 
     def quoted(self, column: str) -> str:
-        preparer = self._connection.dialect.identifier_preparer
-        # Unless a statement has parameters, a percent sign is not doubled.
-        return preparer.quote(column).replace("%%", "%")
+        return addresses.undoubled(self._connection, self._connection.dialect.identifier_preparer.quote(column))
 
     def literal(self, value: object) -> str:
         return str(sa.literal(value).compile(self._connection, compile_kwargs={"literal_binds": True}))
@@ -98,8 +96,10 @@ class Reader:
             names, codes = map(list, zip(*self.columns(query), strict=True))
             setup = _READ_ONLY[self._family]
             if self._family == "sqlite":
-                return Fetched(names, *adbc.read_sqlite(self._connection, query, setup, trusts_types=trusts_types))
-            return Fetched(names, *adbc.read_postgresql(self._connection, query, setup, codes))
+                return Fetched(
+                    names, *arrow_rows.read_sqlite(self._connection, query, setup, trusts_types=trusts_types)
+                )
+            return Fetched(names, *arrow_rows.read_postgresql(self._connection, query, setup, codes))
         result = self._connection.exec_driver_sql(query, execution_options={"stream_results": True})
         types = [column[1] for column in result.cursor.description]
         writers = [_writer(type_ if self._family == "mysql" else None) for type_ in types]

@@ -1,7 +1,8 @@
 """Replacing the rows of a table in another database, in one transaction, so that its grants and views stay."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
@@ -32,11 +33,10 @@ def replace_rows(url: sa.URL, target: str, database: Database, rows: str) -> int
     with addresses.connected(url, **{"timeout": _LOCK_SECONDS} if family == "sqlite" else {}) as connection:
         for statement in _SETUP.get(family, ()):
             connection.exec_driver_sql(statement)
-        table, changes = _prepared(
-            connection, schema or None, table_name, {column: type_ for column, (_, type_) in found.items()}
-        )
-        values = {column: _fitted(value, table.c[column].info.get("present")) for column, (value, _) in found.items()}
-        batches = database.batches(f"select {select_list(values)} from ({rows})", _BATCH_ROWS)
+        types = {column: type_ for column, (_, type_) in found.items()}
+        table, changes, present = _prepared(connection, schema or None, table_name, types)
+        values = {column: _fitted(*sent, present.get(column.lower())) for column, sent in found.items()}
+        batches = partial(database.batches, f"select {select_list(values)} from ({rows})", _BATCH_ROWS)
         try:
             return _replace(connection, table, changes, batches)
         except (sa.exc.DBAPIError, connection.dialect.loaded_dbapi.Error, addresses.DatabaseError) as error:
@@ -47,9 +47,9 @@ def replace_rows(url: sa.URL, target: str, database: Database, rows: str) -> int
             raise addresses.DatabaseError(message) from None
 
 
-def _fitted(value: str, present: Any) -> str:
+def _fitted(value: str, type_: Any, present: Any) -> str:
     """SQL for a value in the width of the target's column, which someone may have narrowed. A binary COPY needs it."""
-    if isinstance(present, sa.Integer) and not isinstance(present, sa.BigInteger) and value.endswith("::bigint"):
+    if isinstance(type_, sa.Integer) and isinstance(present, sa.Integer) and not isinstance(present, sa.BigInteger):
         return f"{value}::{'smallint' if isinstance(present, sa.SmallInteger) else 'integer'}"
     return value
 
@@ -77,8 +77,8 @@ def _column(column: str, type_: str, family: str) -> tuple[str, Any]:
 
 def _prepared(
     connection: sa.Connection, schema: str | None, table_name: str, types: Mapping[str, Any]
-) -> tuple[sa.Table, list[str]]:
-    """The table, and the statements that make it or add the columns that it lacks."""
+) -> tuple[sa.Table, list[str], dict[str, Any]]:
+    """The table, the statements that make it or add the columns that it lacks, and the types of those that it has."""
     inspector, has_comments = sa.inspect(connection), connection.dialect.supports_comments
     # Only this engine has transactions, and only this collation keeps apart ids that differ in case.
     options: dict[str, Any] = {
@@ -91,7 +91,7 @@ def _prepared(
     table = sa.Table(table_name, sa.MetaData(schema), *parts, comment=_COMMENT if has_comments else None, **options)
     if not inspector.has_table(table_name, schema):
         comments = [sa.schema.SetTableComment(table)] * (has_comments and not connection.dialect.inline_comments)
-        return table, [_text(connection, each) for each in (sa.schema.CreateTable(table), *comments)]
+        return table, [_text(connection, each) for each in (sa.schema.CreateTable(table), *comments)], {}
     is_ours = (
         _COMMENT in (inspector.get_table_comment(table_name, schema)["text"] or "")
         if has_comments
@@ -109,11 +109,9 @@ def _prepared(
             f"In {table.fullname}, {listed(changed)} has another type than the results now have. Alter or drop the "
             f"column."
         )
-    for column in table.columns:
-        column.info["present"] = present.get(column.name.lower())
-    altering = f"alter table {connection.dialect.identifier_preparer.format_table(table)} add".replace("%%", "%")
+    altering = f"alter table {_named(connection, table)} add"
     lacking = (each for each in table.columns if each.name.lower() not in present)
-    return table, [f"{altering} {_text(connection, sa.schema.CreateColumn(column))}" for column in lacking]
+    return table, [f"{altering} {_text(connection, sa.schema.CreateColumn(column))}" for column in lacking], present
 
 
 def _holds(present: Any, wanted: Any) -> bool:
@@ -126,21 +124,21 @@ def _holds(present: Any, wanted: Any) -> bool:
     return any(isinstance(present, kind) and isinstance(wanted, kind) for kind in kinds)
 
 
-def _replace(connection: sa.Connection, table: sa.Table, changes: Sequence[str], batches: Any) -> int:
+def _replace(connection: sa.Connection, table: sa.Table, changes: Sequence[str], batches: Callable[[], Any]) -> int:
     """How many rows took the place of the table's, after these changes to it."""
     url = connection.engine.url
     statements = [*changes, _text(connection, table.delete())]
     if addresses.family(url) == "postgresql" and adbc.is_available(url):
         # The driver would seek the table in the first schema of the search path alone.
         found = "select nspname from pg_class join pg_namespace on pg_namespace.oid = relnamespace where pg_class.oid ="
-        named = connection.dialect.identifier_preparer.format_table(table).replace("%%", "%")
+        named = _named(connection, table)
         schema = table.schema or connection.scalar(sa.text(f"{found} to_regclass(:name)"), {"name": named})
         connection.rollback()
         return adbc.write_postgresql(connection, [*_SETUP["postgresql"], *statements], schema, table.name, batches)
     for statement in statements:
         connection.exec_driver_sql(statement, execution_options={"no_parameters": True})
     count = 0
-    for batch in batches:
+    for batch in batches():
         connection.execute(table.insert(), batch.to_pylist())
         count += batch.num_rows
     connection.commit()
@@ -148,6 +146,8 @@ def _replace(connection: sa.Connection, table: sa.Table, changes: Sequence[str],
 
 
 def _text(connection: sa.Connection, clause: Any) -> str:
-    # Some drivers' percent signs are doubled, for parameters that these statements do not have.
-    text = str(clause.compile(connection))
-    return text.replace("%%", "%") if "format" in connection.dialect.paramstyle else text
+    return addresses.undoubled(connection, clause.compile(connection))
+
+
+def _named(connection: sa.Connection, table: sa.Table) -> str:
+    return addresses.undoubled(connection, connection.dialect.identifier_preparer.format_table(table))

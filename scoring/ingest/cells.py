@@ -16,10 +16,13 @@ from scoring.base import sqltext
 from scoring.base.arrow import to_arrow
 from scoring.base.sqltext import Relation
 from scoring.ingest.surveys import NOTHING, Survey
+from scoring.store.column_types import as_text
 
 _GROUP_ROWS, _GROUP_BYTES = 120_000, 48 * 2**20
 _FIRST_VALUES = 1_000
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+(?P<zone>Z|[+-][\d:]+)?)?")
+# The names that lead to a nested field.
+FieldPath = tuple[str, ...]
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def write_cells(file: Path, types: Sequence[Any], batches: Iterable[Sequence[Any
     selected = [
         "line",
         *texts,
-        *(f"{_as_text(name, type_)} as {name}, {name} as v{name[1:]}" for name, type_ in kept.items()),
+        *(f"{as_text(name, type_)} as {name}, {name} as v{name[1:]}" for name, type_ in kept.items()),
         *(f"v{name[1:]}" for name in sorted(are_times)),
     ]
     all_types = kept | {name: str(kept_type(times[name])) for name in sorted(are_times)}
@@ -106,10 +109,6 @@ def _row_groups(tables: Iterable[Any]) -> Iterator[Any]:
             held = []
     if held:
         yield pa.concat_tables(held)
-
-
-def _as_text(column: str, type_: str) -> str:
-    return rf"regexp_replace({column}::varchar, '\.0$', '')" if type_ == "double" else f"{column}::varchar"
 
 
 def write_texts(file: Path, width: int, batches: Iterable[Sequence[Any]]) -> Cells:

@@ -32,6 +32,7 @@ class Survey:
     cleaning: Cleaning = Cleaning.ALL
     has_letters: bool = True
     has_nulls: bool = True
+    has_plus: bool = True
 
     @property
     def is_always_filled(self) -> bool:
@@ -39,36 +40,42 @@ class Survey:
 
     def including(self, column: Any) -> "Survey":
         """The survey with more of the column's values, which are Arrow data."""
-        cleaning, has_letters = self.cleaning, self.has_letters
+        cleaning, has_letters, has_plus = self.cleaning, self.has_letters, self.has_plus
         for chunk in getattr(column, "chunks", [column]):
             values = chunk.dictionary if pa.types.is_dictionary(chunk.type) else chunk
             if values.type in (pa.string(), pa.large_string()):
-                cleaning = max(cleaning, _cleaning_for(values))
+                # Signed, so that every byte beyond ASCII is below a space, as control characters are.
+                lowest = _bytes(values, np.int8)[slice(*_ends(values)[[0, -1]])].min(initial=127)
+                cleaning, has_plus = max(cleaning, _cleaning_for(values, lowest)), has_plus or lowest <= ord("+")
                 has_letters = has_letters or _bytes(values, np.uint8).max(initial=0) >= ord("A")
             else:
-                has_letters |= not pa.types.is_integer(values.type)
+                has_letters = has_plus = has_letters or has_plus or not pa.types.is_integer(values.type)
                 is_bare = pa.types.is_primitive(values.type) or pa.types.is_decimal(values.type)
                 cleaning = cleaning if is_bare else Cleaning.ALL
-        return Survey(cleaning, bool(has_letters), self.has_nulls or column.null_count > 0)
+        return Survey(cleaning, bool(has_letters), self.has_nulls or column.null_count > 0, bool(has_plus))
 
 
 # The survey of no values.
-NOTHING = Survey(Cleaning.NONE, has_letters=False, has_nulls=False)
+NOTHING = Survey(Cleaning.NONE, has_letters=False, has_nulls=False, has_plus=False)
 
 
 def _bytes(texts: Any, type_: Any) -> Any:
     return np.frombuffer(texts.buffers()[2] or b"", type_)
 
 
-def _cleaning_for(texts: Any) -> Cleaning:
+def _ends(texts: Any) -> Any:
+    """Where each text starts among the bytes, and where the last ends."""
+    type_ = np.int64 if pa.types.is_large_string(texts.type) else np.int32
+    if not len(texts):
+        return np.zeros(1, type_)
+    return np.frombuffer(texts.buffers()[1], type_)[texts.offset : texts.offset + len(texts) + 1]
+
+
+def _cleaning_for(texts: Any, lowest: int) -> Cleaning:
     if texts.null_count == len(texts):
         return Cleaning.NONE
-    offset_type = np.int64 if pa.types.is_large_string(texts.type) else np.int32
-    ends: Any = np.frombuffer(texts.buffers()[1], offset_type)[texts.offset : texts.offset + len(texts) + 1]
-    # Signed, so that every byte beyond ASCII is below a space, as control characters are.
-    every = _bytes(texts, np.int8)
+    ends, every = _ends(texts), _bytes(texts, np.int8)
     used = every[ends[0] : ends[-1]]
-    lowest = used.min(initial=127)
     if lowest < _SPACE:
         try:
             is_composed = unicodedata.is_normalized("NFC", used.tobytes().decode())

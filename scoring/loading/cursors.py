@@ -68,7 +68,7 @@ def window(reader: Reader, query: str, pull: Pull, header: list[str], before: Ma
         start = reader.literal(newest)
     elif newest is not None:
         start, gaps = reader.literal(_looking_back(newest, pull)), []
-    marked = f"select pulled.*, case when {since(start, gaps)} then 'y' end as comes_again {rows}"
+    marked = f"select pulled.*, cast(case when {since(start, gaps)} then 'y' end as char(1)) as comes_again {rows}"
     return Window(marked, start, gaps, is_serial)
 
 

@@ -1,7 +1,6 @@
-"""Building results.duckdb aside and renaming it into place."""
+"""The tables, views and comments of results.duckdb."""
 
 import hashlib
-import shutil
 import tomllib
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -17,26 +16,21 @@ from scoring.base.sqltext import Relation, literal, name, with_inputs
 from scoring.base.version import REVISION, VERSION
 from scoring.engine import jobs, kinds, lineage
 from scoring.engine.outputs import Output, ScoreTable
-from scoring.publishing import history
+from scoring.publishing import draft, history
 from scoring.sources import catalog
 from scoring.store import published, runs
 from scoring.store.database import Database
-from scoring.store.files import move_into_place, write_ahead_log
 from scoring.store.loads import Loads
 from scoring.store.runs import RunSummary
 from scoring.store.warehouse import Warehouse
 from scoring.workspace import bundled
 from scoring.workspace.bundled import bundled_sql
-from scoring.workspace.paths import Workspace
 
 _COPIED_AUDIT_TABLES = ("runs", "loads", "checks", "metrics", "promotions", "actions", "pulls", "deliveries")
 # Each is a query on the warehouse in sql/results/, whose rows are copied.
 _DERIVED_TABLES = ("models", "feature_importance")
 # Each is a query on the published tables in sql/results/.
 _VIEWS = ("gaps",)
-# BI drivers lag behind DuckDB, and 1.x cannot open a newer format.
-_STORAGE_VERSION = "v1.0.0"
-_CONTENTS = "published_contents"
 
 
 def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
@@ -44,7 +38,6 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
     workspace.unpublished_marker.touch()
     # The rows of a kind that is no longer installed stay in the warehouse, and are published when it is back.
     committed = [run for run in runs.with_rows(warehouse) if run.kind in {kind.name for kind in installed}]
-    aside, marker = workspace.scratch / "published.duckdb", workspace.state_folder / _CONTENTS
     with working("Publishing"), warehouse.unordered():
         present = warehouse.tables_in("results")
         for kind in installed:
@@ -53,15 +46,13 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
                     output.create(warehouse)
             history.write_missing(warehouse, kind.scores, _of_kind(committed, kind.name), rewrite=rewrite_history)
         contents = _contents(warehouse, committed)
-        has_same_results = not rewrite_history and _is_published(workspace, contents)
-        _copy_tables(warehouse, aside, committed, has_same_results)
+        has_same_results = bool(
+            not rewrite_history and published.contents(workspace) == contents and published.publication(warehouse)
+        )
+        _copy_tables(warehouse, committed, has_same_results)
         if not has_same_results:
-            _add_views(aside, workspace.history_folder, committed)
-    marker.unlink(missing_ok=True)
-    (workspace.state_folder / "published_size").write_text(str(aside.stat().st_size), encoding="utf-8")
-    write_ahead_log(workspace.results_file).unlink(missing_ok=True)
-    move_into_place(aside, workspace.results_file, like=workspace.warehouse_file, is_read_only=True)
-    marker.write_text(_stamp(workspace, contents), encoding="utf-8")
+            _add_views(draft.file(workspace), workspace.history_folder, committed)
+    draft.put_in_place(workspace, contents)
     history.remove_others(workspace.history_folder, committed)
     workspace.unpublished_marker.unlink()
 
@@ -77,27 +68,12 @@ def _contents(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
     return hashlib.sha256(str(parts).encode()).hexdigest()
 
 
-def _stamp(workspace: Workspace, contents: str) -> str:
-    file = workspace.results_file.stat()
-    return f"{contents} {file.st_size} {file.st_mtime_ns}"
-
-
-def _is_published(workspace: Workspace, contents: str) -> bool:
-    """Whether the published copy has these contents, and nothing has touched it since."""
-    try:
-        recorded = (workspace.state_folder / _CONTENTS).read_text(encoding="utf-8")
-        is_same = recorded == _stamp(workspace, contents)
-    except OSError:
-        return False
-    return is_same and bool(published.publication(workspace))
-
-
 def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:
     return [run for run in committed if run.kind == kind]
 
 
-def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSummary], has_same_results: bool) -> None:
-    """Fill a new file. After a load or a delivery it starts as the last one, and only the audit trail is copied."""
+def _copy_tables(warehouse: Warehouse, committed: Sequence[RunSummary], has_same_results: bool) -> None:
+    """Fill a new file. After a load it starts as the last one, and only the audit trail is copied."""
     latest = list({run.job: run for run in committed if run.is_current}.values())
     gaps = f"({with_inputs(bundled_sql('results/gaps.sql'), runs='audit.runs')})"
     queries = {
@@ -107,22 +83,15 @@ def _copy_tables(warehouse: Warehouse, aside: Path, committed: Sequence[RunSumma
         **_catalog_tables(warehouse),
         "publication": _publication(warehouse, committed),
     }
-    for leftover in (aside, write_ahead_log(aside)):
-        leftover.unlink(missing_ok=True)
-    if has_same_results:
-        shutil.copyfile(warehouse.workspace.results_file, aside)
-    warehouse.execute("detach database if exists published")
-    warehouse.execute(f"attach {literal(aside)} as published (storage_version {literal(_STORAGE_VERSION)})")
-    # One transaction, so one flush to disk.
-    with warehouse.transaction():
+    with draft.attached(warehouse, starts_as_last=has_same_results):
         for kind in () if has_same_results else kinds.installed():
             for output in kind.outputs:
                 _copy_output(warehouse, output, _of_kind(latest, kind.name))
         for table, query in queries.items():
-            refill = f"truncate published.{table}; insert into published.{table}"
-            warehouse.execute(f"{refill if has_same_results else f'create table published.{table} as'} {query}")
-    warehouse.execute("checkpoint published")
-    warehouse.execute("detach published")
+            if has_same_results:
+                draft.refill(warehouse, table, query)
+            else:
+                warehouse.execute(f"create table published.{table} as {query}")
 
 
 def _corrections(warehouse: Warehouse, latest: Sequence[RunSummary]) -> Relation:
@@ -196,7 +165,7 @@ def _add_views(aside: Path, history_folder: Path, committed: Sequence[RunSummary
         comments |= {each.name: {**each.comments, "about": each.about} for each in kind.outputs}
         comments |= {each.name: {**each.comments, "about": each.about} for each in kind.views}
         comments[f"{scores.name}_history"] = scores.comments | {"about": f"The {scores.name} of every committed run."}
-    with Database(aside, storage_compatibility_version=_STORAGE_VERSION) as database:
+    with Database(aside, storage_compatibility_version=draft.STORAGE_VERSION) as database:
         database.execute("begin")
         for view, query in views.items():
             database.execute(f"create view {view} as {query}")

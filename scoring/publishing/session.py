@@ -4,7 +4,6 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from scoring.publishing import building
 from scoring.store import migrate, published
 from scoring.store.lock import writer_lock
 from scoring.store.warehouse import Warehouse
@@ -43,21 +42,31 @@ def writing(workspace: Workspace, purpose: str, *, wait: bool = True) -> Iterato
 def reading(workspace: Workspace, purpose: str) -> Iterator[Warehouse]:
     """The warehouse, read-only."""
     with locked(workspace, purpose):
-        found = published.publication(workspace)
-        if found and (found.path != str(workspace.path) or found.is_from_older_release):
-            with Warehouse(workspace) as warehouse:
-                building.publish(warehouse)
+        with Warehouse(workspace, read_only=True) as warehouse:
+            found = published.publication(warehouse)
+            if not found or (found.path == str(workspace.path) and not found.is_from_older_release):
+                yield warehouse
+                return
+        with Warehouse(workspace) as warehouse:
+            publish_if_needed(warehouse)
         with Warehouse(workspace, read_only=True) as warehouse:
             yield warehouse
 
 
 def publish_if_needed(warehouse: Warehouse) -> None:
     workspace = warehouse.workspace
-    if workspace.unpublished_marker.exists() or not published.is_sound(workspace, published.publication(workspace)):
-        building.publish(warehouse)
+    if workspace.unpublished_marker.exists() or not published.is_sound(workspace, published.publication(warehouse)):
+        _build(warehouse)
 
 
 def publish(workspace: Workspace) -> None:
     """Rebuild the published copy, with every history file, from the warehouse."""
     with writing(workspace, "publish") as warehouse:
-        building.publish(warehouse, rewrite_history=True)
+        _build(warehouse, rewrite_history=True)
+
+
+def _build(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
+    # It imports every kind and source, which a delivery or a backup has no use for.
+    from scoring.publishing import building
+
+    building.publish(warehouse, rewrite_history=rewrite_history)

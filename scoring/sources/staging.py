@@ -177,7 +177,7 @@ class StagedLoad:
     def rounded(self, role: str) -> tuple[str, str]:
         """A fault for ids that a spreadsheet has rounded to the likes of 1.23457E+18."""
         cell = self.sheet.cell(self.roles[role])
-        if not self.sheet.survey(cell).has_letters:
+        if not (self.sheet.survey(cell).has_letters and self.sheet.survey(cell).has_plus):
             return "false", "null"
         test = f"case when contains({cell}, '+') then {matches(cell, '[0-9]([.,][0-9]+)?[eE][+][0-9]+')} else false end"
         return test, f"'the id ' || {cell} || ' has lost digits in a spreadsheet; export it as text'"

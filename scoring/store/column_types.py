@@ -27,8 +27,11 @@ def converted(expression: str, source: str, target: str) -> str:
     """SQL that turns a value of one SQL type into another, spelt as a person would."""
     if source == target:
         return expression
-    if (source, target) == ("BOOLEAN", "VARCHAR"):
+    return as_text(expression, source) if target == "VARCHAR" else f"try_cast({expression} as {target})"
+
+
+def as_text(expression: str, source: str) -> str:
+    if source.upper() == "BOOLEAN":
         return f"case when {expression} then 'Yes' when not {expression} then 'No' end"
-    if (source, target) == ("DOUBLE", "VARCHAR"):
-        return rf"regexp_replace({expression}::varchar, '\.0$', '')"
-    return f"try_cast({expression} as {target})"
+    text = f"({expression})::varchar"
+    return rf"regexp_replace({text}, '\.0$', '')" if source.upper() == "DOUBLE" else text

@@ -1,6 +1,7 @@
 """Opening the published copy, and telling whether it is sound. Nothing here waits, or is slow to import."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -9,6 +10,12 @@ from scoring.base.sqltext import literal
 from scoring.base.version import REVISION
 from scoring.store.database import Database
 from scoring.workspace.paths import Workspace
+
+if TYPE_CHECKING:
+    from scoring.store.warehouse import Warehouse
+
+# Holds the copy's size and time when it was published, and a hash of what decided its results.
+_STAMP = "published_stamp"
 
 
 @dataclass(frozen=True)
@@ -22,8 +29,8 @@ class Publication:
     history_files: dict[str, int]
 
     @classmethod
-    def of(cls, database: Database) -> "Publication":
-        (row,) = database.table("from publication").records()
+    def of(cls, database: Database, table: str = "publication") -> "Publication":
+        (row,) = database.table(f"from {table}").records()
         files = {file["name"]: file["size"] for file in row["history_files"]}
         return cls(row["path"], row["timezone"], row.get("revision", "") < REVISION, files)
 
@@ -47,13 +54,38 @@ def connect(workspace: Workspace) -> Database:
     return database
 
 
-def publication(workspace: Workspace) -> Publication | None:
+def publication(warehouse: "Warehouse") -> Publication | None:
     """The record in the published copy; None if the copy is missing or damaged."""
     try:
-        with connect(workspace) as database:
-            return Publication.of(database)
-    except (duckdb.Error, ValueError, TransientError):
+        warehouse.execute(f"attach {literal(warehouse.workspace.results_file)} as last_published (read_only)")
+        try:
+            return Publication.of(warehouse, "last_published.publication")
+        finally:
+            warehouse.execute("detach last_published")
+    except (duckdb.Error, ValueError):
         return None
+
+
+def stamp(workspace: Workspace, contents: str) -> None:
+    (workspace.state_folder / _STAMP).write_text(" ".join([*_size_and_time(workspace), contents]), encoding="utf-8")
+
+
+def contents(workspace: Workspace) -> str | None:
+    """The hash that the copy was stamped with; None if anything has touched it since."""
+    try:
+        *then, found = _stamped(workspace)
+        return found if then == _size_and_time(workspace) else None
+    except (OSError, ValueError):
+        return None
+
+
+def _stamped(workspace: Workspace) -> list[str]:
+    return (workspace.state_folder / _STAMP).read_text(encoding="utf-8").split(" ")
+
+
+def _size_and_time(workspace: Workspace) -> list[str]:
+    file = workspace.results_file.stat()
+    return [str(file.st_size), str(file.st_mtime_ns)]
 
 
 def is_sound(workspace: Workspace, found: Publication | None) -> bool:
@@ -61,8 +93,7 @@ def is_sound(workspace: Workspace, found: Publication | None) -> bool:
     if not found or found.path != str(workspace.path) or found.is_from_older_release:
         return False
     try:
-        size = int((workspace.state_folder / "published_size").read_text(encoding="utf-8"))
-        return size == workspace.results_file.stat().st_size and all(
+        return _stamped(workspace)[0] == _size_and_time(workspace)[0] and all(
             (workspace.history_folder / name).stat().st_size == size for name, size in found.history_files.items()
         )
     except (OSError, ValueError):

@@ -1,6 +1,6 @@
 """A query on another database, as a sheet."""
 
-from scoring.connections.adbc import MixedTypes
+from scoring.connections.arrow_rows import MixedTypes
 from scoring.connections.queries import Fetched, Reader
 from scoring.ingest import limits
 from scoring.ingest.cells import numbered, write_cells

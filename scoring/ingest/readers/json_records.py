@@ -18,13 +18,12 @@ from scoring.base import sqltext
 from scoring.base.errors import ScoringError
 from scoring.base.sqltext import Relation, literal
 from scoring.ingest import limits
-from scoring.ingest.cells import Cells, holds, numbered, write_texts
+from scoring.ingest.cells import Cells, FieldPath, holds, numbered, write_texts
 from scoring.ingest.readers import blocks
 from scoring.ingest.readers.records import Records
 from scoring.ingest.sheet import BAD_ROW, Reading, Sheet
 from scoring.store.database import Database
 
-FieldPath = tuple[str, ...]
 _SAMPLE_LINES = 2_000
 _IS_OBJECT = "case when json_valid(c0) then json_type(c0) = 'OBJECT' else false end"
 

@@ -9,11 +9,9 @@ import pyarrow.parquet as pq
 
 from scoring.base import sqltext
 from scoring.ingest import limits
-from scoring.ingest.cells import Cells, kept_type
+from scoring.ingest.cells import Cells, FieldPath, kept_type
 from scoring.ingest.sheet import Reading, Sheet
 from scoring.ingest.surveys import NOTHING, Survey
-
-FieldPath = tuple[str, ...]
 
 
 def read_parquet(file: Path, reading: Reading) -> Sheet:
