@@ -40,8 +40,10 @@ for module in (loading, running, asking, transfers, upkeep):
 
 def main() -> None:
     # Searching the numerical libraries' objects for garbage, while they load and at exit, would take half a second.
-    gc.set_threshold(100_000)
+    gc.set_threshold(500_000)
     atexit.register(gc.freeze)
+    # Idle BLAS threads would spin, and slow the work beside them.
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "16")
     output.set_up()
     # Stop on SIGTERM as on Ctrl-C: roll back, publish what was committed, and release the lock.
     signal.signal(signal.SIGTERM, signal.default_int_handler)

@@ -1,6 +1,7 @@
 """A query's rows from PostgreSQL or SQLite as Arrow columns, in types that lose nothing."""
 
 import sqlite3
+from collections import deque
 from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from pathlib import Path
@@ -27,6 +28,8 @@ _POSTGRESQL = {
 # `typeof`. Its usual text of a float drops digits.
 _SQLITE_NUMBER, _SQLITE_BLOB = "when +{0} < '' then quote({0})", "when +{0} >= x'' then lower(hex({0}))"
 _SQLITE_FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.0", pa.string(): "''"}
+# Enough that the fetch goes on while a row group is surveyed and written.
+_BATCHES_AHEAD = 12
 
 Batches = Generator[Sequence[Any], None, None]
 
@@ -47,7 +50,7 @@ def read_sqlite(connection: sa.Connection, query: str, setup: str, *, trusts_typ
         union all select {", ".join(cells)} from "pulled rows" """
 
     def rows() -> Batches:
-        batches = _batches(connection, [setup], text, {"adbc.sqlite.query.batch_rows": "50000"})
+        batches = _batches(connection, [setup], text, {"adbc.sqlite.query.batch_rows": "10000"})
         try:
             with closing(batches):
                 first = next(batches)
@@ -102,10 +105,12 @@ def _batches(connection: sa.Connection, setup: Sequence[str], query: str, option
         statement.set_options(**options)
         statement.set_sql_query(query)
         try:
-            batches = iter(pa.RecordBatchReader.from_stream(pool.submit(statement.execute_query).result()[0]))
-            coming = pool.submit(next, batches, None)
-            while (batch := coming.result()) is not None:
-                coming = pool.submit(next, batches, None)
+            reader = pa.RecordBatchReader.from_stream(pool.submit(statement.execute_query).result()[0])
+            # A generator, so that the driver is not asked again after an error.
+            batches = (batch for batch in reader)
+            coming = deque(pool.submit(next, batches, None) for _ in range(_BATCHES_AHEAD))
+            while (batch := coming.popleft().result()) is not None:
+                coming.append(pool.submit(next, batches, None))
                 yield batch.columns
         except pa.ArrowException as error:
             raise addresses.explained(error, connection.engine.url) from None

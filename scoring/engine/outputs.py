@@ -12,7 +12,7 @@ class Column:
     type: str
     # Its comment in the published copy. A column that many tables have takes its own from sql/results/comments.toml.
     about: str = ""
-    # Its values seldom repeat, so the usual compression would take long and save little.
+    # Its values seldom repeat, so the published copy saves the time of compressing them.
     is_unique: bool = False
 
 
@@ -39,8 +39,7 @@ class Output:
         return {name: column.about for name, column in self.columns.items() if column.about}
 
     def create(self, database: Database) -> None:
-        unique = [name for name, column in self.columns.items() if column.is_unique]
-        database.create_table(f"results.{self.name}", self.stored_columns, unique)
+        database.create_table(f"results.{self.name}", self.stored_columns)
 
 
 @dataclass(frozen=True)

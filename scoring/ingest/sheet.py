@@ -173,8 +173,8 @@ class Sheet:
     def fingerprints(self, *conditions: str) -> list[str]:
         """For each condition on the file's columns, a hash of the header and its rows, in whatever order they are."""
         row = f"hash({', '.join(map(self._value, self._columns[: len(self.header)]))})"
-        sums = ", ".join(f"sum({row}) filter ({condition})" for condition in conditions)
-        (found,) = self.database.rows(f"select {sums} from {self._rows}")
+        sums = ", ".join(f"sum(hash) filter ({condition})" for condition in conditions)
+        (found,) = self.database.rows(f"select {sums} from (select *, {row} as hash from {self._rows})")
         return [hashlib.sha256(f"{self.header}{total}".encode()).hexdigest() for total in found]
 
     def set_aside(self, rows: Sequence[tuple[int, str, str, str]]) -> None:

@@ -44,12 +44,17 @@ def is_blank(text: str) -> str:
     return f"list_contains({literal(BLANKS)}, lower({text}))"
 
 
-def text_value(text: str) -> str:
-    """SQL for the text, or null where it is a program's spelling of a blank."""
+def is_blank_text(text: str) -> str:
+    """SQL for whether the text is a program's spelling of a blank."""
     # 'Nan' and 'Null' are names, so only the spellings that programs write count.
     blanks = {spelling for blank in BLANK_TEXT for spelling in (blank.upper(), blank)} - {"nan", "NAN", "nat", "NAT"}
     # DuckDB makes a join of a long IN, and runs it even where the column is not used.
-    return f"case when list_contains({literal(sorted({*blanks, 'NaN', 'NaT'}))}, {text}) then null else {text} end"
+    return f"list_contains({literal(sorted({*blanks, 'NaN', 'NaT'}))}, {text})"
+
+
+def text_value(text: str) -> str:
+    """SQL for the text, or null where it is a program's spelling of a blank."""
+    return f"case when {is_blank_text(text)} then null else {text} end"
 
 
 def yes_no_value(text: str) -> str:

@@ -15,6 +15,8 @@ from scoring.ingest.profiles import DATE_FORMS, NUMBER_FORMS, SAMPLE_ROWS, WHOLE
 from scoring.ingest.sheet import Sheet
 from scoring.ingest.spellings import matches
 
+LONG_ROWS = 200_000
+
 
 class Values:
     """SQL expressions on `cells` for a sheet's columns, and the conventions that reading them settled."""
@@ -47,7 +49,18 @@ class Values:
     def text(self, name: str) -> str:
         """SQL for the column as text, null where a program has spelt a blank."""
         cell = self._sheet.cell(name)
-        return spellings.text_value(cell) if self._sheet.survey(cell).has_letters else cell
+        # In a long table, seeking one among the column's few values is quicker than rewriting every row.
+        has_blanks = self._sheet.survey(cell).has_letters and (
+            not self._is_long or self._any_row(spellings.is_blank_text(cell))
+        )
+        return spellings.text_value(cell) if has_blanks else cell
+
+    @cached_property
+    def _is_long(self) -> bool:
+        return self._database.count(self._sheet.staged.rows) > LONG_ROWS
+
+    def _any_row(self, condition: str) -> bool:
+        return bool(self._database.value(f"select true from {self._sheet.cells} where {condition} limit 1"))
 
     def number(self, name: str, *, scales_percent: bool = True) -> str:
         """SQL for the column as numbers, null where a value is not one."""
@@ -57,18 +70,21 @@ class Values:
         is_ambiguous = profile.count(("1.234", "1,234"))
         decimal = self._decimal_mark(name) if is_ambiguous else "."
         if profile.is_plain and decimal == "." and not profile.count(("other", "yes", "no")):
-            return spellings.finite(f"try_cast({cell} as double)")
+            number = f"try_cast({cell} as double)"
+            # A second cast only where there may be an 'inf', or an exponent too large.
+            is_finite = not (self._sheet.survey(cell).has_letters or profile.counts["code"])
+            return number if is_finite else spellings.finite(number)
         value = spellings.number_value("text", decimal, scales_percent=scales_percent)
         return self._looked_up(name, f"select text, {value} as value from ({self._distinct(name)})")
 
     def yes_no(self, name: str, true_for: str | None = None) -> str:
         """SQL for the column as true or false. `true_for` is SQL on `text` that replaces the usual spellings."""
         value = true_for or spellings.yes_no_value("text")
-        pairs = self._database.rows(
-            f"select text, {value} as value from ({self._distinct(name)}) where value is not null"
-        )
+        pairs = self._database.rows(f"select text, {value} from ({self._distinct(name)})")
         cell = self._sheet.cell(name)
         yes, no = ([text for text, value in pairs if value is wanted] for wanted in (True, False))
+        if yes and len(yes) + len(no) == len(pairs):
+            return f"list_contains({literal(yes)}, {cell})"
         return f"case when {is_in(cell, yes)} then true when {is_in(cell, no)} then false end"
 
     def moment(self, name: str, as_type: str = "timestamptz", zone: str | None = None) -> str:
@@ -99,10 +115,7 @@ class Values:
         return bool(self._profiler.iso_times(cell))
 
     def _all_match(self, cell: str, pattern: str) -> bool:
-        return (
-            self._database.value(f"select {cell} from {self._sheet.cells} where not {matches(cell, pattern)} limit 1")
-            is None
-        )
+        return not self._any_row(f"not {matches(cell, pattern)}")
 
     def _distinct(self, name: str) -> str:
         return f"select text from ({self._sheet.value_counts(self._sheet.cell(name))})"

@@ -146,7 +146,7 @@ class Loader:
         source = catalog.sources(loads).get(self._source.name, self._source)
         load_id = warehouse.next_id(tables.loads)
         for table in source.tables:
-            warehouse.create_table(table, source.columns, source.unique_columns)
+            warehouse.create_table(table, source.columns)
         lookalikes = [other.name for other in catalog.built_in().values() if other.recognises(sheet.header)]
         staged = StagedLoad(
             warehouse,

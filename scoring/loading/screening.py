@@ -44,7 +44,9 @@ def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
         erased_ids = warehouse.column(f"with ids as materialized ({ids}) from ids where {is_erased}")
         skips.insert(0, (f"list_contains({literal(erased_ids)}::varchar[], {source.person_column})", literal(_ERASED)))
     judged = f"(select *, {_first_reason(skips)} as skip, {_first_reason(rules.faults)} as fault from {typed})"
-    tally = warehouse.rows(f"select skip, fault is not null, count(*) from {judged} group by all order by 3 desc, 1")
+    # Wording the faults would read the text of columns that came typed.
+    is_faulty = _first_reason([(condition, "''") for condition, _ in rules.faults]) + " is not null"
+    tally = warehouse.rows(f"select skip, {is_faulty}, count(*) from {judged} group by all order by 3 desc, 1")
     skipped: dict[str, int] = {}
     for reason, _, count in tally:
         if reason:

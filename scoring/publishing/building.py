@@ -149,7 +149,7 @@ def _copy_output(warehouse: Warehouse, output: Output, latest: Sequence[RunSumma
 
 def _compression(output: Output, column: str, type_: str) -> str:
     """The column's compression clause. Naming a method spares DuckDB trying each one."""
-    if column in output.columns and output.columns[column].is_unique:
+    if type_ == "BOOLEAN" or (column in output.columns and output.columns[column].is_unique):
         return "using compression uncompressed"
     is_constant = column in ("run_id", "as_of", "model_id") or (column in output.columns and type_ == "DATE")
     return "using compression dictionary" if type_ == "VARCHAR" else "using compression rle" * is_constant

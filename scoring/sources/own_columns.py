@@ -13,7 +13,7 @@ from scoring.ingest.values import Values
 from scoring.sources.source import Source
 from scoring.sources.staging import RowRules, StagedLoad
 from scoring.store.column_types import DATE_TYPES, SQL_TYPES, converted, holding_both
-from scoring.store.database import Database, declaration
+from scoring.store.database import Database
 from scoring.store.loads import own_columns as column_types
 
 # A column of numbers or dates keeps its type through this share of stray words, or one of them.
@@ -185,9 +185,9 @@ def make_room(
             needed = had if column.type == "blank" else holding_both(had, own)
         for table in map(qualified, tables):
             if had is None:
-                database.execute(
-                    f"alter table {table} add column {declaration(column.stored_name, needed, column.is_key)}"
-                )
+                # DuckDB would take a third of the insert to seek a dictionary of keys.
+                method = " using compression zstd" * column.is_key
+                database.execute(f"alter table {table} add column {quoted} {needed}{method}")
             elif had != needed:
                 database.execute(
                     f"alter table {table} alter {quoted} type {needed} using {converted(quoted, had, needed)}"

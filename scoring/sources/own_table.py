@@ -19,6 +19,9 @@ from scoring.store.erased import CUSTOMER, USER
 from scoring.store.loads import Load, Loads, ids, own_columns, unsuperseded
 from scoring.store.warehouse import Warehouse
 
+# Serial ids within such a span are ticked off in a bitmap.
+_DENSE_SPAN = 50_000_000
+
 
 class OwnTable(Source):
     """A row is known from the day after its time. Of the known rows with one key, that of the later load wins.
@@ -213,8 +216,13 @@ class OwnTable(Source):
 def _repeats(staged: StagedLoad, column: str) -> bool:
     """Whether two rows may have the same id in this column. Integers need not be written out to tell."""
     value, type_ = staged.sheet.typed(staged.sheet.cell(column)) or ("", "")
-    key, cells = value if type_ in WHOLE_TYPES else staged.values.identifier(column), staged.sheet.cells
-    return staged.warehouse.may_repeat(key, cells, staged.warehouse.count(cells))
+    warehouse, cells = staged.warehouse, staged.sheet.cells
+    if type_ not in WHOLE_TYPES:
+        return warehouse.may_repeat(staged.values.identifier(column), cells, warehouse.count(cells))
+    ((count, low, high),) = warehouse.rows(f"select count(*), min({value}), max({value}) from {cells}")
+    if low is None or high - low > _DENSE_SPAN:
+        return warehouse.may_repeat(value, cells, count)
+    return bool(warehouse.value(f"select bit_count(bitstring_agg({value}, {low}, {high})) < {count} from {cells}"))
 
 
 def _beats(load: Load, other: Load) -> bool:

@@ -53,8 +53,6 @@ class Source(ABC):
     columns: Mapping[str, str]
     # The stored columns that tell one row from another.
     key: tuple[str, ...]
-    # Those whose values seldom repeat within a load.
-    unique_columns: tuple[str, ...] = ()
     # The column that says when a row became known.
     time_column: str | None = None
     # The column that names a person, and the role that it is read from.

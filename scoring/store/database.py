@@ -1,6 +1,6 @@
 """A DuckDB connection with the product's settings."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
@@ -28,12 +28,6 @@ def _with_own_errors(reader: Any) -> Iterator[Any]:
 def _temporary(label: str) -> Relation:
     # The odd name meets none of the user's, and a step can only get at it by being passed it.
     return sqltext.name(f"step: {label}")
-
-
-def declaration(column: str, type_: str, is_unique: bool) -> str:
-    """A column as `create table` has it. DuckDB would take most of an insert to seek a dictionary of unique values."""
-    method = "zstd" if type_.lower() == "varchar" else "uncompressed"
-    return f"{sqltext.name(column)} {type_}{f' using compression {method}' * is_unique}"
 
 
 class Database:
@@ -70,7 +64,7 @@ class Database:
         if row_count > _MOST_SORTED:
             return bool(self.value(f"select count(distinct hash({key})) < count(*) from {source}"))
         # Sorting takes half the time of a hash table, but cannot spill to disk.
-        hashes = self.connection.sql(f"select hash({key}) as hash from {source}").fetchnumpy()["hash"]
+        hashes = self.connection.execute(f"select hash({key}) as hash from {source}").fetchnumpy()["hash"]
         hashes.sort()
         return bool((hashes[1:] == hashes[:-1]).any())
 
@@ -142,7 +136,6 @@ class Database:
             [schema],
         )
 
-    def create_table(self, table: str, columns: Mapping[str, str], unique: Collection[str] = ()) -> None:
-        """`unique` names the columns whose values seldom repeat."""
-        declared = ", ".join(declaration(column, type_, column in unique) for column, type_ in columns.items())
+    def create_table(self, table: str, columns: Mapping[str, str]) -> None:
+        declared = ", ".join(f"{sqltext.name(column)} {type_}" for column, type_ in columns.items())
         self.execute(f"create table if not exists {sqltext.qualified(table)} ({declared})")

@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-import chardet
-
 from scoring.base.errors import ScoringError
 
 _CHUNK_BYTES = 2**18
@@ -41,6 +39,8 @@ def _sample(file: Path) -> bytes:
 
 def _guessed(file: Path, remembered: str | None) -> str:
     """The file's encoding: Unicode if it is that, else the one named for earlier files, else the likeliest."""
+    import chardet
+
     sample = _sample(file)
     guess = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if guess and guess.lower().startswith(("ascii", "utf")):

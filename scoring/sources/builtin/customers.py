@@ -39,7 +39,6 @@ class Customers(Source):
     }
     columns = {"customer_id": "varchar", "snapshot_date": "date", "load_id": "integer", "churned": "boolean"}
     key = ("customer_id", "snapshot_date")
-    unique_columns = ("customer_id",)
     time_column = "snapshot_date"
     person_column, person_role = CUSTOMER, "id"
     mends_ids = True
@@ -94,9 +93,10 @@ class Customers(Source):
         return RowRules(columns, faults, unique=self.key, given_date=given_date)
 
     def coverage(self, staged: StagedLoad, rows: Relation) -> Coverage:
-        ((dates, left, stayed),) = staged.warehouse.rows(
-            f"select list(distinct snapshot_date), count(*) filter (churned), count(*) filter (not churned) from {rows}"
-        )
+        # With one date and no label, any row says all.
+        counted = rows if any(map(staged.roles.get, ("label", "date", "month"))) else f"(from {rows} limit 1)"
+        tally = "list(distinct snapshot_date), count(*) filter (churned), count(*) filter (not churned)"
+        ((dates, left, stayed),) = staged.warehouse.rows(f"select {tally} from {counted}")
         dates = sorted(dates)
         if dates[-1] > staged.warehouse.workspace.today():
             staged.notes.append(f"{dates[-1]} is in the future, so runs will not see that snapshot until then.")
