@@ -2,6 +2,7 @@
 
 import math
 import shutil
+from collections import deque
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
@@ -22,7 +23,6 @@ from scoring.workspace.settings import Settings
 
 # A kind's partition size is for a worker with this much memory.
 _WORKER_BYTES = 450 * 10**6
-_CLUSTER_PARTITION_ROWS = 500_000
 _SAMPLE_ROWS = 20_000
 
 
@@ -50,13 +50,12 @@ class Predicted:
     rows: Relation
     # The inputs and, last, the score of all rows, or of a random sample of a large run's.
     sample: Array
-    features: Relation
 
 
 def score(context: JobContext[Any], plan: Plan) -> Predicted:
     """The probability of each of the plan's rows, with sample for the drift checks."""
     warehouse, kind, settings = context.warehouse, context.job.kind, context.warehouse.workspace.settings
-    defined = features.define(context)
+    defined = features.define(context, is_outline=bool(settings.dask_scheduler and features.is_separable(context)))
     for shared, table in plan.shared.items():
         features.share(context, shared, f"from {table}")
     columns = inputs.select_list(inputs.from_json(plan.artifact["inputs"]), warehouse.types(defined))
@@ -89,7 +88,7 @@ def score(context: JobContext[Any], plan: Plan) -> Predicted:
         else:
             samples = _score_here(context, plan, task, folder, workers * math.ceil(count / workers))
     rows = warehouse.temp_view("predictions", f"from {sqltext.parquet(*sorted(folder.glob('scored_*')))}")
-    return Predicted(rows, np.vstack(samples), defined)
+    return Predicted(rows, np.vstack(samples))
 
 
 def _source_row_count(context: JobContext[Any]) -> int:
@@ -110,7 +109,9 @@ def _local_workers(settings: Settings) -> tuple[int, int]:
     return workers, settings.sql_memory // workers
 
 
-def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int) -> tuple[dict[Path, Files], Files]:
+def _write_tables(
+    context: JobContext[Any], plan: Plan, sources: Sequence[str], folder: Path, count: int
+) -> tuple[dict[Path, Files], Files]:
     """The files written for the feature SQL to read: each partition's own, and the common ones.
 
     A partition's files are keyed by the path that its scores will be written to.
@@ -121,7 +122,7 @@ def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int
         for shared in (*context.settings.shared_features, *plan.shared)
     }
     keys, own = _split_by(context), {}
-    for source in dict.fromkeys([context.main_source, *lineage.sources_read(context, [context.job.feature_query])]):
+    for source in sources:
         table, stem = f"known.{source}", folder / source.encode().hex()
         if table in keys:
             own[table] = partition.split(warehouse, sqltext.qualified(table), keys[table], stem, count)
@@ -132,6 +133,10 @@ def _write_tables(context: JobContext[Any], plan: Plan, folder: Path, count: int
         folder / f"scored_{number}.parquet": {table: files[number] for table, files in own.items()}
         for number in range(count)
     }, common
+
+
+def _scored_sources(context: JobContext[Any]) -> list[str]:
+    return list(dict.fromkeys([context.main_source, *lineage.sources_read(context, [context.job.feature_query])]))
 
 
 def _split_by(context: JobContext[Any]) -> dict[str, str]:
@@ -146,7 +151,7 @@ def _split_by(context: JobContext[Any]) -> dict[str, str]:
 
 
 def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, count: int) -> list[Array]:
-    partitions, common = _write_tables(context, plan, folder, count)
+    partitions, common = _write_tables(context, plan, _scored_sources(context), folder, count)
     workers, memory = _local_workers(context.warehouse.workspace.settings)
     threads, idle = math.ceil(context.threads / workers), SimpleQueue[Worker]()
 
@@ -171,9 +176,26 @@ def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, 
 
 
 def _score_on_cluster(context: JobContext[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
-    from scoring.engine import cluster
+    from scoring.engine import remote_features
+    from scoring.engine.cluster import connected, unpack
 
-    with cluster.connected(address) as client:
-        rows = _source_row_count(context)
-        count = max(2 * cluster.thread_count(client), math.ceil(rows / _CLUSTER_PARTITION_ROWS))
-        return cluster.score_partitions(client, _shared_out(task, count), *_write_tables(context, plan, folder, count))
+    with connected(address) as cluster:
+        count = max(2 * cluster.thread_count, math.ceil(_source_row_count(context) / remote_features.PARTITION_ROWS))
+        partitions, files = _write_tables(context, plan, lineage.feature_sources(context), folder, count)
+        common = {table: cluster.send(file) for table, file in files.items()}
+        own = [
+            {table: cluster.send(file) for table, file in parts.items()}
+            for parts in progress.track(list(partitions.values()), "Sending to the cluster")
+        ]
+        if context.settings.shared_features:
+            whole = {table: [held] for table, held in common.items()}
+            whole |= {table: [cluster.as_parquet(parts[table]) for parts in own] for table in own[0]}
+            shared = remote_features.shared_features(cluster, context, whole, {})
+            remote_features.check_shared(cluster, context, shared.values())
+            common |= shared
+        pending, samples = deque(cluster.score(_shared_out(task, count), parts, common) for parts in own), []
+        for output in progress.track(list(partitions), "Scoring on the cluster"):
+            scored, sample = cluster.result(pending.popleft())
+            unpack(scored, output)
+            samples.append(sample)
+        return samples

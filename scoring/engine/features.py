@@ -62,18 +62,19 @@ def with_chosen_settings(context: JobContext[Any]) -> JobContext[Any]:
     return context.of(replace(context.job.with_settings(**chosen), as_written=written))
 
 
-def define(context: JobContext[Any], some_rows: str | None = None) -> Relation:
+def define(context: JobContext[Any], some_rows: str | None = None, *, is_outline: bool = False) -> Relation:
     """A view of the day's features, which holds until the next call.
 
     `some_rows` is a query for the source rows of some people, to stand for all in SQL that `is_separable`.
-    The shared features are over everyone in any case.
+    The shared features are over everyone in any case. In an outline they are empty, and only its columns count.
     """
     warehouse, kind, settings, main = context.warehouse, context.job.kind, context.settings, context.main_source
     vet(context)
     context.expose(lineage.feature_sources(context), {main: kind.feature_source(context)})
     for shared, path in settings.shared_features.items():
         with explaining_errors(context, path):
-            share(context, shared, context.job.sql[path])
+            sql = context.job.sql[path]
+            share(context, shared, f"from ({sql}) limit 0" if is_outline else sql)
     if some_rows:
         context.expose([main], {main: some_rows})
     with explaining_errors(context):

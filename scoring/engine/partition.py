@@ -1,6 +1,6 @@
-"""A share of the customers or users, scored with no warehouse: by a thread here, or by a cluster's worker."""
+"""Work on files, with no warehouse: by a thread here, or by a cluster's worker."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -53,17 +53,47 @@ def split(database: Database, table: sqltext.Relation, key: str, stem: Path, cou
     return files
 
 
+def as_parquet(stream: Path, file: Path) -> None:
+    with (
+        Database(threads=1) as database,
+        pa.OSFile(str(stream)) as source,
+        database.registered("incoming", pa.ipc.open_stream(source)),
+    ):
+        database.write_parquet("from incoming", file, "compression uncompressed")
+
+
+def _set_up(database: Database, zone: str, variables: Mapping[str, object], views: Mapping[str, str]) -> None:
+    database.set_zone(zone)
+    database.set_variables(variables)
+    database.execute("create schema known; create schema shared; create schema held")
+    for table, query in views.items():
+        database.execute(f"create view {sqltext.qualified(table)} as {query}")
+
+
+@dataclass(frozen=True)
+class Query:
+    """A query on Parquet files, with the `views` on them that it reads."""
+
+    sql: str
+    variables: Mapping[str, object]
+    zone: str
+    views: Mapping[str, str]
+
+    def write(self, tables: Mapping[str, Sequence[Path]], output: Path, spill_folder: Path) -> None:
+        files = {table: f"from {sqltext.parquet(*parts)}" for table, parts in tables.items()}
+        with Database(threads=1, temp_directory=str(spill_folder), preserve_insertion_order=False) as database:
+            _set_up(database, self.zone, self.variables, {**files, **self.views})
+            database.write_parquet(self.sql, output, "compression uncompressed")
+
+
 class Worker(Database):
     """A database in memory that scores one partition after another. `common` has the files that they all read."""
 
     def __init__(self, task: Task, common: Files, spill_folder: Path, threads: int, **config: Any) -> None:
         super().__init__(threads=threads, temp_directory=str(spill_folder), preserve_insertion_order=False, **config)
         self._task, self._threads = task, threads
-        self.set_zone(task.zone)
-        self.set_variables(task.variables)
-        self.execute("create schema known; create schema shared")
-        for table, file in common.items():
-            self.execute(f"create view {sqltext.qualified(table)} as from {sqltext.parquet(file)}")
+        views = {table: f"from {sqltext.parquet(file)}" for table, file in common.items()}
+        _set_up(self, task.zone, task.variables, views)
 
     def score(self, own: Files, output: Path) -> Array:
         """The sample of one partition's inputs and scores, after writing its scores to `output`."""

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from scoring.base.calendar import DAY, days, start_of
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import is_in, literal, names
+from scoring.base.sqltext import Relation, is_in, literal, names
 from scoring.engine.guests import guest_ids
 from scoring.engine.kind import JobContext
 from scoring.purchase.settings import PurchaseSettings
@@ -42,10 +42,11 @@ def events_between(context: PurchaseContext, first: date, end: date) -> str:
     return f"(from ({context.known('events')}) where {is_between(context, first, end)})"
 
 
-def seen_events(context: PurchaseContext, first_as_of: date) -> str:
+def seen_events(context: PurchaseContext, first_as_of: date, among: Relation | None = None) -> str:
     """A query for the events that feature SQL sees on any day from `first_as_of` to the context's own."""
-    events = events_between(context, first_as_of - context.settings.seen_days * DAY, context.as_of)
-    return f"select {'distinct' if context.settings.method == 'paper' else ''} * from {events}"
+    is_seen = is_between(context, first_as_of - context.settings.seen_days * DAY, context.as_of)
+    events = among or f"({context.known('events')})"
+    return f"select {'distinct' if context.settings.method == 'paper' else ''} * from {events} where {is_seen}"
 
 
 def buys(context: PurchaseContext, day: date, horizon_days: int, key: Sequence[str], guests: Sequence[str]) -> str:

@@ -1,6 +1,6 @@
 """Drawing the rows to train on, so that features are computed for a few users however large the log."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import date
 
@@ -9,6 +9,7 @@ from scoring.base.sqltext import Relation, is_in, literal, names, same_key, stab
 from scoring.engine import features
 from scoring.purchase import days
 from scoring.purchase.days import PurchaseContext
+from scoring.sources import later_dates
 from scoring.workspace.bundled import bundled_sql
 
 # On each training day, features are computed for about this many events of buyers, and as many of other users.
@@ -46,13 +47,22 @@ def draw_examples(context: PurchaseContext, cutoffs: Sequence[date], tested: Col
         "drawn users", with_inputs(bundled_sql("purchase/drawn_users.sql"), seen_users=seen_users, buys=buys)
     )
     is_narrowed = warehouse.count(users) < warehouse.count(seen_users) and features.is_separable(context)
-    drawn_events = _drawn_events(context, cutoffs, span, users) if is_narrowed else None
+    people = {day: f"(select user_id from {users} where cutoff = {literal(day)})" for day in cutoffs}
+    # A column that was filled in later is blank on some of the days, so those cannot be cut from one span.
+    has_one_span = not later_dates.recorded(context.loads.active("events"))
+    is_remote = has_one_span and warehouse.workspace.settings.dask_scheduler
+    computed = _on_cluster(context, span, people) if is_remote else {}
+    is_gathered = is_narrowed and has_one_span and not is_remote
+    drawn_events = _drawn_events(context, cutoffs, span, users) if is_gathered else None
     for day in reversed(cutoffs):
         then, is_day = context.at(day), f'where " cutoff" = {literal(day)}'
-        some = drawn_events and f'select * exclude (" cutoff") from {drawn_events} {is_day}'
+        if drawn_events:
+            some: str | None = f'select * exclude (" cutoff") from {drawn_events} {is_day}'
+        else:
+            some = f"from ({days.seen_events(then, day)}) where user_id in {people[day]}" if is_narrowed else None
         query = _drawn_rows(
             then,
-            features.define(then, some),
+            computed.get(day) or features.define(then, some),
             f"({some or days.seen_events(then, day)})",
             f"(from {buys} {is_day})",
             f"(from {users} where cutoff = {literal(day)})",
@@ -67,6 +77,15 @@ def draw_examples(context: PurchaseContext, cutoffs: Sequence[date], tested: Col
     for table in filter(None, (buys, seen_users, drawn_events)):
         warehouse.execute(f"drop table {table}")
     return Drawn(examples, all_buys, guests)
+
+
+def _on_cluster(context: PurchaseContext, span: str, people: Mapping[date, Relation]) -> dict[date, Relation]:
+    from scoring.engine import remote_features
+
+    # Its mistakes, such as a missing column, are found here first.
+    features.define(context.at(max(people)), is_outline=True)
+    seen = {day: days.seen_events(context.at(day), day, remote_features.HELD) for day in people}
+    return remote_features.of_days(context, span, seen, people)
 
 
 def _is_seen(context: PurchaseContext, day: date) -> str:

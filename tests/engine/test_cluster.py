@@ -12,6 +12,7 @@ from helpers import DAY, day
 
 import scoring
 from scoring.engine import cluster
+from scoring.purchase import sampling
 
 QUERIES = (
     "customer_id, probability, label, reasons from churn_scores",
@@ -68,8 +69,8 @@ def workers(scored, tmp_path):
                 "--local-directory",
                 tmp_path,
             )
-        with cluster.connected(address) as client:
-            client.wait_for_workers(2, timeout=120)
+        with cluster.connected(address) as connected:
+            connected.client.wait_for_workers(2, timeout=120)
         scored.set("scoring", dask_scheduler=address)
         yield processes[1:]
     finally:
@@ -116,6 +117,28 @@ def test_each_worker_gets_its_own_customers_rows_of_every_table(scored, workers,
     subscribed.set("churn", min_count_share=0.5)
     subscribed.run("churn", day(1), restate=True)
     pd.testing.assert_frame_equal(subscribed.frame(f"select {QUERIES[0]} order by 1"), embedded, rtol=1e-9)
+
+
+def test_a_model_trained_on_the_workers_features_is_the_same(scored, workers, events, tmp_path, monkeypatch):
+    monkeypatch.setattr(sampling, "_EVENTS_PER_DAY", 3000)
+    items = events[["item_id"]].drop_duplicates()
+    scored.table("products", items.assign(price=items.item_id % 37))
+    embedded = scored.copy(tmp_path / "embedded")
+    embedded.set("scoring", dask_scheduler=None)
+    embedded.run("purchase", day(1))
+    monkeypatch.setattr(sampling, "_drawn_events", None)
+    (tmp_path / "die").touch()
+    scored.run("purchase", day(1))
+    assert scored.count("feature_importance where feature = 'products price'") == 1
+    pd.testing.assert_frame_equal(
+        *(bench.frame(f"select {QUERIES[1]} order by 1, 2") for bench in (scored, embedded)), rtol=1e-9
+    )
+
+    (scored.path / "sql/features/purchase_categories.sql").write_text(
+        "select category_id, sum(behavior::integer) as event_count, 1 as buys_per_100_events "
+        "from known.events group by 1"
+    )
+    assert "sql/features/purchase_categories.sql failed" in scored.fails("purchase", day(2))
 
 
 def test_an_unreachable_cluster_keeps_the_old_scores(scored, monkeypatch):

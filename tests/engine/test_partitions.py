@@ -103,6 +103,18 @@ def test_training_on_drawn_users_alone_gives_the_same_model(ws, events, monkeypa
     pd.testing.assert_frame_equal(ws.frame(SCORES), whole.frame(SCORES), atol=1e-6)
 
 
+def test_drawn_users_do_not_see_a_later_date_before_it_has_passed(ws, events, monkeypatch, tmp_path):
+    monkeypatch.setattr(sampling, "_EVENTS_PER_DAY", 3000)
+    ws.load("events", events.assign(returned_on=events.event_time.dt.normalize() + pd.Timedelta(days=2)))
+    returned = "(select count(returned_on) from known.events as own where own.user_id = pairs.user_id) as returned,"
+    ws.edit_sql("purchase", "    pairs.view_count,", returned)
+    whole = ws.copy(tmp_path / "whole")
+    ws.set("purchase", separable=True)
+    for bench in (ws, whole):
+        bench.run("purchase")
+    pd.testing.assert_frame_equal(ws.frame(SCORES), whole.frame(SCORES), atol=1e-6)
+
+
 def test_drawn_users_are_read_although_a_column_was_blank_on_earlier_days(ws, events, monkeypatch):
     monkeypatch.setattr(sampling, "_EVENTS_PER_DAY", 3000)
     is_early = events.event_time < pd.Timestamp(day(-3))
