@@ -1,11 +1,12 @@
 """Fitting a churn model: choose its settings by validation, fit the folds, calibrate, and refit."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from scoring.churn.member import Member, Prepared
+from scoring.churn.member import Member, Prepared, components_of
 from scoring.churn.model import FOLDS, ChurnModel
 from scoring.learning.arrays import Array, Json, blended, in_parallel
 from scoring.learning.calibration import best_threshold, fit_blend
@@ -33,11 +34,12 @@ HISTORY_TREES = {
     }
     for depth, share in {2: 0.3, 4: 0.4, 6: 0.5}.items()
 }
-_COMPONENT_COUNTS = (1, 4, 16)
+_COMPONENT_COUNTS = (1, 16)
 _MOST_ROUNDS = 1500
 # Settings are chosen on as many folds as give this many held-out rows.
-_SEARCH_ROWS = 12_000
-_LARGE_TABLE_PACE = 2
+_SEARCH_ROWS = 6_000
+# The search takes longer steps, which rank the settings alike in a fraction of the rounds.
+_PACE = 2
 _FEWEST_TO_VALIDATE, _FEWEST_TO_HOLD_BACK = 5, 300
 
 
@@ -104,19 +106,19 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
     trained_on = [~held for held in held_out]
     if earlier is not None and later is not None:
         trained_on, held_out = [*trained_on, earlier], [*held_out, later]
+    components, spectra = components_of(rows, examples.sizes, method)
     prepared = in_parallel(
-        lambda chosen: Prepared.fit(rows[chosen], examples.sizes, method, with_ratios=not is_history),
+        lambda chosen: Prepared.fit(rows[chosen], examples.sizes, method, components, with_ratios=not is_history),
         trained_on,
         threads,
     )
 
     if method == "paper":
-        choice = Choice(5, max(each.columns.components.count for each in prepared), PAPER_ROUNDS)
+        choice = Choice(5, components.count, PAPER_ROUNDS)
     else:
-        fold_count = max(2, min(FOLDS, round(_SEARCH_ROWS * FOLDS / len(rows))))
-        searched = (
-            [fold for fold in range(fold_count) if held_out[fold].any()] if later is None else [len(held_out) - 1]
-        )
+        fold_count = min(FOLDS - 1, math.ceil(_SEARCH_ROWS * FOLDS / len(rows)))
+        folds = [fold for fold in range(FOLDS) if held_out[fold].any()]
+        searched = folds[:fold_count] if later is None else [len(held_out) - 1]
         choice = _search([(prepared[number], rows[held_out[number]]) for number in searched], options, threads)
 
     def fit_member(number: int) -> Member:
@@ -142,7 +144,7 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
     probability = blended(margins if later is None else members[-1].margins(rows.x[later]), blend)
     validation = Predictions(probability, probability >= threshold, rows.y[validated], rows.weight[validated])
     choice = replace(choice, components=members[FOLDS].columns.components.count)
-    return Fitted(model, choice, validated, validation, later is not None, prepared[FOLDS].spectra)
+    return Fitted(model, choice, validated, validation, later is not None, spectra)
 
 
 def _search(splits: Sequence[tuple[Prepared, Rows]], options: Mapping[int, Json], threads: int) -> Choice:
@@ -154,13 +156,11 @@ def _search(splits: Sequence[tuple[Prepared, Rows]], options: Mapping[int, Json]
     def attempt(task: tuple[Choice, tuple[Prepared, Rows]]) -> tuple[int, float]:
         choice, (prepared, held_out) = task
         own = prepared.with_components(choice.components)
-        # A large table is searched in longer steps, which rank the settings alike in a fraction of the rounds.
-        pace = _LARGE_TABLE_PACE if len(own.rows) > _SEARCH_ROWS else 1
-        parameters = options[choice.depth] | {"eta": pace * options[choice.depth]["eta"]}
+        parameters = options[choice.depth] | {"eta": _PACE * options[choice.depth]["eta"]}
         rounds, loss = best_rounds(
-            own.rows, held_out.with_x(own.columns.transform(held_out.x)), parameters, _MOST_ROUNDS // pace
+            own.rows, held_out.with_x(own.columns.transform(held_out.x)), parameters, _MOST_ROUNDS // _PACE
         )
-        return pace * rounds, loss
+        return _PACE * rounds, loss
 
     def tried(choices: Sequence[Choice]) -> list[Choice]:
         results = in_parallel(attempt, [(choice, split) for choice in choices for split in splits], threads)

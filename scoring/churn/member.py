@@ -16,8 +16,8 @@ from scoring.learning.trees import Rows, Trees, gain_ranking
 _FEW_LEVELS = 12
 _PRIOR_ROWS = 30
 _RATIO_INPUTS, _RATIOS = 12, 16
-_SCREENING = {"max_depth": 4, "eta": 0.15, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3}
-_SCREENING_ROWS = 30_000
+_SCREENING = {"max_depth": 4, "eta": 0.3, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3, "max_bin": 64}
+_SCREENING_ROWS, _SCREENING_ROUNDS = 30_000, 30
 
 
 @dataclass(frozen=True)
@@ -82,16 +82,14 @@ class Prepared:
     columns: Columns
     rows: Rows
     additive: Additive | None
-    spectra: Json
 
     @classmethod
-    def fit(cls, rows: Rows, sizes: Sequence[int], method: str, *, with_ratios: bool = True) -> "Prepared":
-        components, spectra = fit_mipca(
-            rows.x, sizes, 1000 if method == "paper" else _FEW_LEVELS, scales_all=method != "paper"
-        )
+    def fit(
+        cls, rows: Rows, sizes: Sequence[int], method: str, components: Components, *, with_ratios: bool = True
+    ) -> "Prepared":
         if method == "paper":
             columns = Columns(sizes, None, [], components)
-            return cls(columns, rows.with_x(columns.transform(rows.x)), None, spectra)
+            return cls(columns, rows.with_x(columns.transform(rows.x)), None)
 
         log_odds = [_log_odds(rows, position, size) if size else np.zeros(0) for position, size in enumerate(sizes)]
         columns = Columns(sizes, log_odds, [], components.leading(0))
@@ -105,13 +103,18 @@ class Prepared:
         ratios = _useful_ratios(rows.with_x(plain), sizes) if with_ratios else []
         components = components.leading(0 if method == "raw" else 16)
         x = np.hstack([plain, _ratios(rows.x, ratios), components.project(rows.x)], dtype=np.float32)
-        return cls(Columns(sizes, log_odds, ratios, components), rows.with_x(x), additive, spectra)
+        return cls(Columns(sizes, log_odds, ratios, components), rows.with_x(x), additive)
 
     def with_components(self, count: int) -> "Prepared":
         """A copy that keeps only the first `count` components."""
         dropped = max(0, self.columns.components.count - count)
         columns = replace(self.columns, components=self.columns.components.leading(count))
         return replace(self, columns=columns, rows=self.rows.with_x(self.rows.x[:, : self.rows.x.shape[1] - dropped]))
+
+
+def components_of(rows: Rows, sizes: Sequence[int], method: str) -> tuple[Components, Json]:
+    """MIPCA's components, and its spectrum. They see no label, so one fit serves every fold."""
+    return fit_mipca(rows.x, sizes, 1000 if method == "paper" else _FEW_LEVELS, scales_all=method != "paper")
 
 
 def _useful_ratios(rows: Rows, sizes: Sequence[int]) -> list[tuple[int, int]]:
@@ -122,14 +125,15 @@ def _useful_ratios(rows: Rows, sizes: Sequence[int]) -> list[tuple[int, int]]:
     sample = rows[np.arange(0, len(rows), len(rows) // _SCREENING_ROWS + 1)]
     amounts = [
         position
-        for position in gain_ranking(sample, _SCREENING, 60)
+        for position in gain_ranking(sample, _SCREENING, _SCREENING_ROUNDS)
         if position < len(sizes) and not sizes[position] and len(np.unique(sample.x[:, position])) > _FEW_LEVELS
     ]
     pairs = list(combinations(sorted(amounts[:_RATIO_INPUTS]), 2))
     if len(pairs) <= _RATIOS:
         return pairs
     width = sample.x.shape[1]
-    ranking = gain_ranking(sample.with_x(np.hstack([sample.x, _ratios(sample.x, pairs)])), _SCREENING, 60)
+    widened = sample.with_x(np.hstack([sample.x, _ratios(sample.x, pairs)]))
+    ranking = gain_ranking(widened, _SCREENING, _SCREENING_ROUNDS)
     return [pairs[column - width] for column in ranking if column >= width][:_RATIOS]
 
 

@@ -1,7 +1,8 @@
 """XGBoost on one thread, saved as JSON."""
 
 import json
-from collections.abc import Mapping
+import math
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,6 +14,7 @@ from scoring.learning.forest import Forest
 from scoring.learning.shapley import Shapley
 
 _FIXED = {"objective": "binary:logistic", "nthread": 1, "max_bin": 128, "seed": 0}
+_ROUNDS_BETWEEN_LOOKS, _PATIENCE = 2, 12
 
 
 @dataclass(frozen=True)
@@ -33,18 +35,27 @@ class Rows:
         return Rows(x, self.y, self.weight)
 
 
-def _train(rows: Rows, parameters: Mapping[str, Any], rounds: int, held_out: Rows | None = None) -> Any:
-    """XGBoost's booster. With rows held out, it stops once their loss no longer falls."""
+def _matrix(rows: Rows) -> Any:
     # Imported here, since scoring does not need it.
     import xgboost
 
-    def matrix(own: Rows) -> xgboost.DMatrix:
-        return xgboost.DMatrix(own.x, own.y, weight=own.weight, nthread=1)
+    return xgboost.DMatrix(rows.x, rows.y, weight=rows.weight, nthread=1)
 
-    stopping: dict[str, Any] = {}
-    if held_out is not None:
-        stopping = {"evals": [(matrix(held_out), "held_out")], "early_stopping_rounds": 30, "verbose_eval": False}
-    return xgboost.train({**_FIXED, **parameters}, matrix(rows), rounds, **stopping)
+
+def _boosted(rows: Rows, parameters: Mapping[str, Any], rounds: int, *watched: Any) -> Iterator[Any]:
+    """XGBoost's booster after each round. Its own `train` spends as long in Python as a small tree takes."""
+    import xgboost
+
+    matrix = _matrix(rows)
+    booster = xgboost.Booster({**_FIXED, **parameters}, [matrix, *watched])
+    for number in range(rounds):
+        booster.update(matrix, number)
+        yield booster
+
+
+def _train(rows: Rows, parameters: Mapping[str, Any], rounds: int) -> Any:
+    *_, booster = _boosted(rows, parameters, rounds)
+    return booster
 
 
 class Trees:
@@ -76,8 +87,15 @@ class Trees:
 
 def best_rounds(train: Rows, held_out: Rows, parameters: Mapping[str, Any], most: int) -> tuple[int, float]:
     """The number of rounds at which the held-out log loss is least, and that loss."""
-    booster = _train(train, {**parameters, "eval_metric": "logloss"}, most, held_out)
-    return booster.best_iteration + 1, booster.best_score
+    matrix, best = _matrix(held_out), (math.inf, 0)
+    for rounds, booster in enumerate(_boosted(train, parameters, most, matrix), 1):
+        if rounds % _ROUNDS_BETWEEN_LOOKS == 0:
+            margin = booster.predict(matrix, output_margin=True, validate_features=False)
+            loss = np.average(np.logaddexp(0, np.where(held_out.y, -margin, margin)), weights=held_out.weight)
+            best = min(best, (float(loss), rounds))
+            if rounds >= best[1] + _PATIENCE:
+                break
+    return best[1], best[0]
 
 
 def gain_ranking(rows: Rows, parameters: Mapping[str, Any], rounds: int) -> list[int]:
