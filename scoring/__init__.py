@@ -30,6 +30,7 @@ _MODULES = {
     "operations.creation": ("init",),
     "publishing.session": ("publish",),
     "synthetic.demo": ("demo",),
+    "synthetic.samples": ("sample",),
     "workspace.paths": ("Workspace",),
 }
 __all__ = [
@@ -62,6 +63,7 @@ __all__ = [
     "replay",
     "report",
     "run",
+    "sample",
     "schedule",
     "status",
     "train",
@@ -92,6 +94,7 @@ if TYPE_CHECKING:
     from scoring.publishing.session import publish
     from scoring.reporting.page import report
     from scoring.synthetic.demo import demo
+    from scoring.synthetic.samples import sample
     from scoring.workspace.paths import Workspace
 else:
 

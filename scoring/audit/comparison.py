@@ -105,9 +105,10 @@ def replay(workspace: Workspace, run_id: int) -> Differences:
             )
         )
         replayed = scores.compute(context, model.artifact)
-        # With someone gone, the next customer moves into the riskiest and gets reasons.
-        ignored: tuple[str, ...] = ("reasons", "main_reason") if has_lost_people else ()
         has_older_rules = run.rules_version != kind.rules_version
+        # With someone gone, the next customer moves into the riskiest and gets reasons.
+        # Older rules also worded them differently.
+        ignored: tuple[str, ...] = ("reasons", "main_reason") if has_lost_people or has_older_rules else ()
         ignored += ("window_start", "window_end", "revenue_at_risk") if has_older_rules else ()
         found = _compare(warehouse, table, table.value_column, _stored(table, run), replayed.as_stored, ignored)
         version = kind.method_version(model.method)

@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from scoring.audit.past_runs import run_with_rows
 from scoring.base.arguments import as_names
 from scoring.base.calendar import Day, as_day
-from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.errors import ScoringError, listed, running, unknown
 from scoring.base.sqltext import is_row, literal
 from scoring.base.table import Table
 from scoring.engine import kinds, lifecycle, lineage
@@ -57,7 +57,7 @@ def _find_run(warehouse: Warehouse, job: str, as_of: date | None) -> Run:
     latest = runs.latest(warehouse, job)
     if not latest:
         if job in (names := job_files(warehouse.workspace)):
-            raise ScoringError(f"{job} has no scores yet. Run `scoring run {job}`.")
+            raise ScoringError(f"{job} has no scores yet. Run `scoring run {job}`.", running("To score it", "run", job))
         raise unknown("job", job, names)
     run = runs.current(warehouse, job, as_of) if as_of else latest
     if not run:

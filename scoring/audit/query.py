@@ -11,7 +11,7 @@ from typing import Any
 import duckdb
 
 from scoring.base.calendar import Day, as_day
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, running
 from scoring.base.sqltext import literal, without_semicolon
 from scoring.base.table import Table
 from scoring.publishing.reader import open_published
@@ -111,7 +111,8 @@ def explaining_errors() -> Iterator[None]:
         raise ScoringError(f"The query failed: {error}\n{hint}") from None
     except duckdb.IOException as error:
         raise ScoringError(
-            f"The query failed: {error}\nIf a published file is missing or damaged, run `scoring publish`."
+            f"The query failed: {error}\nIf a published file is missing or damaged, run `scoring publish`.",
+            running("To publish again", "publish"),
         ) from None
     except (duckdb.ProgrammingError, duckdb.DataError) as error:
         raise ScoringError(f"The query failed: {error}") from None

@@ -3,10 +3,39 @@
 import re
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import NamedTuple
+
+
+class Remedy(NamedTuple):
+    """A command that may put a refusal right: a whole one, or the refused one with more or other words."""
+
+    # When to use it, as in "If the day comes first".
+    when: str
+    words: tuple[str, ...]
+    is_whole: bool = False
+    instead_of: str = ""
+
+
+def adding(when: str, *words: object) -> Remedy:
+    return Remedy(when, tuple(map(str, words)))
+
+
+def running(when: str, *words: object) -> Remedy:
+    return Remedy(when, tuple(map(str, words)), is_whole=True)
+
+
+def swapping(when: str, given: str, word: str) -> Remedy:
+    return Remedy(when, (word,), instead_of=given)
 
 
 class ScoringError(Exception):
-    """A refusal or failure whose message names the cause and the fix."""
+    """A refusal or failure whose message names the cause and the fix. The command line adds the `remedies`."""
+
+    remedies: tuple[Remedy, ...] = ()
+
+    def __init__(self, message: str, *remedies: Remedy) -> None:
+        super().__init__(message)
+        self.remedies = remedies
 
 
 class TransientError(ScoringError):
@@ -17,7 +46,9 @@ def unknown(what: str, given: str, known: Iterable[str]) -> ScoringError:
     """An error for a name that does not exist, with near matches or else what there is."""
     names = list(known)
     if near := get_close_matches(given, names, n=5):
-        return ScoringError(f"There is no {what} '{given}'. Did you mean {listed(near, 'or')}?")
+        return ScoringError(
+            f"There is no {what} '{given}'. Did you mean {listed(near, 'or')}?", swapping("If so", given, near[0])
+        )
     return ScoringError(f"There is no {what} '{given}'." + (f" There are: {listed(names, most=12)}." if names else ""))
 
 

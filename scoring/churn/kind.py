@@ -5,7 +5,7 @@ from datetime import date
 from typing import Any
 
 from scoring.base.calendar import DAY, Horizon
-from scoring.base.sqltext import Relation, literal
+from scoring.base.sqltext import literal
 from scoring.base.table import Table
 from scoring.churn import outputs
 from scoring.churn.automatic import candidates
@@ -14,7 +14,7 @@ from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.settings import ChurnContext, ChurnSettings
 from scoring.churn.snapshots.cohort import Snapshots
 from scoring.engine import features
-from scoring.engine.charts import Section
+from scoring.engine.charts import Answer, Section
 from scoring.engine.findings import AutomaticFeatures, Freshness, Scored, SourceRows, Trained
 from scoring.engine.kind import TABLES, JobKind, Row
 from scoring.learning.arrays import Json
@@ -36,7 +36,7 @@ class Churn(JobKind[ChurnSettings]):
     # Features also read snapshots that are not themselves labelled.
     tracks_source = False
     method_versions = dict.fromkeys(("default", "raw", "paper"), 2)
-    rules_version = 3
+    rules_version = 4
 
     def label_horizon(self, settings: ChurnSettings) -> Horizon:
         return settings.outcome_horizon
@@ -120,10 +120,15 @@ class Churn(JobKind[ChurnSettings]):
         context = features.completed(context)
         return evaluation.compare(context, examples.training_set(context))
 
-    def section(self, context: ChurnContext, artifact: Json, scores: Relation) -> Section:
-        from scoring.churn import charts
+    def answer(self, context: ChurnContext, model: Model, run: Run) -> Answer:
+        from scoring.churn import report
 
-        return charts.section(context, artifact, scores)
+        return report.answer(context, model, run)
+
+    def section(self, context: ChurnContext, model: Model, run: Run) -> Section:
+        from scoring.churn import report
+
+        return report.section(context, model, run)
 
 
 def _may_add_features(context: ChurnContext) -> bool:

@@ -10,9 +10,7 @@ SCORES = ScoreTable(
         "customer_id": Column("varchar", is_unique=True),
         "probability": Column("double", is_unique=True),
         "label": Column("boolean"),
-        "reasons": Column(
-            "varchar", "For the riskiest customers, what raised the risk most, with each contribution in log-odds."
-        ),
+        "reasons": Column("varchar", "For the riskiest customers, up to three things that raised the risk most."),
         "main_reason": Column("varchar", "The first reason, worded so that customers can be grouped by it."),
         "is_holdout": Column("boolean", "True for the control group, which a campaign should leave alone."),
         "window_start": Column(

@@ -1,52 +1,45 @@
-"""Contributions put into words, in the user's own columns and values."""
+"""Choosing each customer's reasons from what the inputs added to their risk."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from scoring.base.cells import shown
+from scoring.churn.wording import Fact, Wording
+from scoring.engine import inputs
 from scoring.engine.inputs import Input
 from scoring.learning.arrays import Array, Json
 
 _REASONS_EACH = 3
+# In log-odds. A later reason must also have this share of the first's weight.
+_LEAST_PUSH, _LEAST_SHARE = 0.005, 0.1
 
 
 def reasons(
     values: Sequence[Sequence[Any]], x: Array, contributions: Array, artifact: Json
 ) -> tuple[list[str], list[str]]:
-    """Each row's `reasons` and its `main_reason`, from its largest contributions."""
-    inputs = [Input(**saved) for saved in artifact["inputs"]]
+    """Each row's `reasons` and its `main_reason`. The inputs about one subject, such as logins, give one reason."""
+    model_inputs = inputs.from_json(artifact["inputs"])
+    wording = Wording([each.name for each in model_inputs])
+    subjects = [wording.subject(each.name) for each in model_inputs]
+    members = [np.flatnonzero([own == subject for own in subjects]) for subject in dict.fromkeys(subjects)]
+    pushes = np.column_stack([contributions[:, own].sum(axis=1) for own in members])
     worded, main_reasons = [], []
-    for row in range(len(values)):
-        strongest = np.argsort(-contributions[row], kind="stable")[:_REASONS_EACH]
-        raising = [position for position in strongest if contributions[row, position] >= 0.005] or [strongest[0]]
-        worded.append(
-            "; ".join(
-                f"{_fact(inputs[position].name, values[row][position])} ({contributions[row, position]:+.2f})"
-                for position in raising
-            )
-        )
-        first = raising[0]
-        main_reasons.append(_group(inputs[first], values[row][first], x[row, first], artifact["medians"][first]))
+    for row, push in enumerate(pushes):
+        first, *others = np.argsort(-push, kind="stable")[:_REASONS_EACH]
+        least, phrases = max(_LEAST_PUSH, _LEAST_SHARE * push[first]), []
+        for subject in (first, *(each for each in others if push[each] >= least)):
+            own = members[subject][np.argsort(-contributions[row, members[subject]], kind="stable")]
+            facts = [Fact(model_inputs[at], values[row][at], float(x[row, at]), artifact["medians"][at]) for at in own]
+            phrases.append(wording.phrase(facts))
+        worded.append("; ".join(dict.fromkeys(phrase.said for phrase in phrases)))
+        main_reasons.append(phrases[0].group)
     return worded, main_reasons
 
 
-def _fact(name: str, value: object) -> str:
-    return f"{name} is blank" if value is None else f"{name} = {shown(value)}"
-
-
-def _group(input_: Input, value: object, number: float, median: float | None) -> str:
-    """A reason worded so that many customers can share it: an amount is only high or low."""
-    if value is None or median is None:
-        return _fact(input_.name, value)
-    words = ("long ago", "recent") if input_.type == "age" else ("high", "low")
-    return f"{input_.name} is {words[0] if number > median else words[1]}"
-
-
-def medians(x: Array, inputs: Sequence[Input]) -> list[float | None]:
+def medians(x: Array, model_inputs: Sequence[Input]) -> list[float | None]:
     """Each input's median, which divides high from low; None for a category or an input with few values."""
     return [
         float(np.nanmedian(column)) if not input_.size and len(np.unique(column)) > 4 else None
-        for column, input_ in zip(x.T, inputs, strict=True)
+        for column, input_ in zip(x.T, model_inputs, strict=True)
     ]

@@ -2,7 +2,7 @@
 
 from datetime import date
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, running
 from scoring.base.sqltext import Relation, literal, name, select_list, stable_share
 from scoring.churn import campaigns, outputs, score_checks
 from scoring.churn.cohorts.choice import cohort_of
@@ -22,7 +22,8 @@ def score(context: ChurnContext, artifact: Json) -> Scored:
     if (source := artifact.get("source", "customers")) != context.main_source:
         raise ScoringError(
             f"The pinned model learnt from {source}, and the job now scores {context.main_source}. "
-            f"Run `scoring promote --release {context.job.name}`."
+            f"Run `scoring promote --release {context.job.name}`.",
+            running("To let it retrain", "promote", "--release", context.job.name),
         )
     predicted = batches.score(
         context, batches.Plan(ChurnModel, artifact, ["customer_id"], [CUSTOMER_HASH], *cohort.scored_rows())

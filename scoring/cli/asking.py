@@ -9,7 +9,9 @@ import click
 
 import scoring
 from scoring.base.errors import counted
+from scoring.base.progress import working
 from scoring.base.table import Table
+from scoring.cli import completion
 from scoring.cli.options import ID, as_of, example, in_workspace, output_format
 from scoring.cli.output import print_table, print_tables, say, to_json
 from scoring.workspace.paths import Workspace
@@ -83,14 +85,16 @@ def status(workspace: Workspace, format_: str, as_json: bool) -> None:
         "explain churn C00042", "explain purchase USER ITEM --as-of 2025-01-31", "explain mortality 北京市 2026"
     )
 )
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @click.argument("key", nargs=-1, required=True)
 @as_of("The day of the score. Default: the latest.")
 @output_format("json")
 @in_workspace
 def explain(workspace: Workspace, job: str, key: tuple[str, ...], as_of: date | None, format_: str) -> None:
     """Trace a score to its inputs, model, run and source files."""
-    print_tables(scoring.explain(workspace, job, *key, as_of=as_of), format_)
+    with working("Explaining"):
+        tables = scoring.explain(workspace, job, *key, as_of=as_of)
+    print_tables(tables, format_)
 
 
 def _print_differences(found: "Differences") -> None:
@@ -109,7 +113,8 @@ def _print_differences(found: "Differences") -> None:
 @in_workspace
 def replay(workspace: Workspace, run_id: int) -> None:
     """Recompute a run from what it used. Exits 1 if the result differs."""
-    found = scoring.replay(workspace, run_id)
+    with working("Replaying"):
+        found = scoring.replay(workspace, run_id)
     if found.is_identical:
         say("\n".join(["identical", *found.notes]))
         return
@@ -127,31 +132,39 @@ def replay(workspace: Workspace, run_id: int) -> None:
 @in_workspace
 def diff(workspace: Workspace, old_run_id: int, new_run_id: int) -> None:
     """Compare two runs, and give the cause."""
-    _print_differences(scoring.diff(workspace, old_run_id, new_run_id))
+    with working("Comparing"):
+        found = scoring.diff(workspace, old_run_id, new_run_id)
+    _print_differences(found)
 
 
 @click.command(epilog=example("evaluate churn", "evaluate purchase --sweep"))
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @as_of("Use only what is known by this day. Default: today.")
 @click.option("--sweep", is_flag=True, help="For purchases, also try the paper's method with sequences of 7 to 30.")
 @output_format("json")
 @in_workspace
 def evaluate(workspace: Workspace, job: str, as_of: date | None, sweep: bool, format_: str) -> None:
     """Compare the default with the paper's method and baselines, on your data."""
-    print_tables(scoring.evaluate(workspace, job, as_of, sweep=sweep), format_)
+    with working(f"Evaluating {job}"):
+        tables = scoring.evaluate(workspace, job, as_of, sweep=sweep)
+    print_tables(tables, format_)
 
 
 @click.command(epilog=example("features churn > sql/features/churn.sql"))
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @as_of("Write it from what is known by this day. Default: today.")
 @in_workspace
 def features(workspace: Workspace, job: str, as_of: date | None) -> None:
     """Print the feature SQL that is written for a job from your tables, to copy and edit."""
-    print(scoring.features(workspace, job, as_of), end="")
+    with working("Reading the tables"):
+        sql = scoring.features(workspace, job, as_of)
+    print(sql, end="")
 
 
 @click.command(epilog=example("report --output report.html"))
-@click.option("-o", "--output", metavar="FILE", help="Default: report.html in the workspace.")
+@click.option(
+    "-o", "--output", metavar="FILE", shell_complete=completion.files, help="Default: report.html in the workspace."
+)
 @in_workspace
 def report(workspace: Workspace, output: str | None) -> None:
     """Write one self-contained HTML page about the scores and their health."""
@@ -159,11 +172,20 @@ def report(workspace: Workspace, output: str | None) -> None:
 
 
 @click.command(epilog=example('export churn --where "label and not is_holdout" --output campaign.xlsx'))
-@click.argument("job")
-@click.option("-o", "--output", metavar="FILE", required=True, help="A .csv, .parquet or .xlsx file.")
+@click.argument("job", shell_complete=completion.jobs)
+@click.option(
+    "-o",
+    "--output",
+    metavar="FILE",
+    shell_complete=completion.files,
+    required=True,
+    help="A .csv, .parquet or .xlsx file.",
+)
 @click.option("--where", metavar="SQL", help="Only the rows that meet this condition.")
 @as_of("The day of the scores. Default: the latest.")
 @in_workspace
 def export(workspace: Workspace, job: str, output: str, where: str | None, as_of: date | None) -> None:
     """Write a job's scores to a file."""
-    say(f"Wrote {counted(scoring.export(workspace, job, output, where, as_of), 'row')} to {output}.")
+    with working("Exporting"):
+        count = scoring.export(workspace, job, output, where, as_of)
+    say(f"Wrote {counted(count, 'row')} to {output}.")

@@ -1,30 +1,34 @@
 """Commands that make a workspace and put data in it."""
 
-import shlex
+from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 
 import click
 
 import scoring
 from scoring.base.errors import counted, listed
+from scoring.cli import advice, completion
 from scoring.cli.options import ID, day, example, in_workspace, pairs, repeated_pairs
 from scoring.cli.output import print_table, say
-from scoring.workspace.paths import Workspace
+from scoring.workspace.paths import Workspace, default_folder
 
 if TYPE_CHECKING:
     from scoring.loading.recording import Loaded
 
+# How old each source may be for a run of today, under the default settings.
+_FRESH_DAYS = {"subscriptions": 45, "customers": 45, "events": 1, "orders": 1, "mortality": 6 * 365}
+
 
 @click.command(epilog=example("init ws --timezone Asia/Shanghai"))
-@click.argument("folder", metavar="DIR")
+@click.argument("folder", metavar="DIR", shell_complete=completion.folders)
 @click.option("--timezone", metavar="ZONE", help="The zone in which days start. Default: this machine's.")
 def init(folder: str, timezone: str | None) -> None:
     """Make a workspace."""
     workspace = scoring.init(folder, timezone)
-    say(
-        f"Made the workspace {workspace.path}, in {workspace.settings.timezone}. "
-        f"Next: scoring -w {shlex.quote(folder)} load subscriptions FILE"
-    )
+    say(f"Made the workspace {workspace.path}. Its days start at midnight in {workspace.settings.timezone}.")
+    say("Load subscriptions, orders, customers, events or mortality. With no files at hand, start with synthetic ones.")
+    advice.remember_workspace(None if workspace.path == default_folder().resolve() else folder)
+    advice.say_next("scoring sample subscriptions", advice.command("load", "subscriptions", "subscriptions.csv"))
 
 
 @click.command(
@@ -37,8 +41,8 @@ def init(folder: str, timezone: str | None) -> None:
         'load customers --from-url postgresql://me@db/crm --query "select * from customers"',
     )
 )
-@click.argument("kind")
-@click.argument("files", metavar="FILE...", nargs=-1)
+@click.argument("kind", shell_complete=completion.kinds_of_load)
+@click.argument("files", metavar="FILE...", nargs=-1, shell_complete=completion.files)
 @click.option("--name", help="With `load table`, the table's name.")
 @click.option("--date", type=day, help="The date of the snapshot or export, or the last day that outcomes cover.")
 @click.option("--col", "columns", metavar="ROLE=COLUMN", multiple=True, callback=pairs, help="Name a role's column.")
@@ -95,6 +99,19 @@ def load(
         results = scoring.load(workspace, kind, *files, options=options)
     for loaded in results:
         print_loaded(loaded, options.dry_run)
+    if not options.dry_run and not any(workspace.history_folder.glob("*/*")):
+        _advise_first_run(workspace)
+
+
+def _advise_first_run(workspace: Workspace) -> None:
+    status = scoring.status(workspace)
+    if not status.jobs:
+        say("No job can run on this alone. Load subscriptions, orders, customers, events or mortality too.")
+        return advice.say_next(advice.command("load", "--help"))
+    today, newest = workspace.today(), {each.source: each.data_through for each in status.sources}
+    ends = [newest[source] for source in _FRESH_DAYS if source in newest]
+    is_old = ends and all((today - newest[each]).days > days for each, days in _FRESH_DAYS.items() if each in newest)
+    return advice.say_next(advice.command("run", *(["--as-of", max(ends) + timedelta(days=1)] if is_old else [])))
 
 
 def print_loaded(loaded: "Loaded", is_dry_run: bool = False) -> None:
@@ -129,7 +146,7 @@ def unload(workspace: Workspace, load_id: int) -> None:
 
 
 @click.command(epilog=example("demo"))
-@click.argument("folder", metavar="[DIR]", default="scoring-demo")
+@click.argument("folder", metavar="[DIR]", default="scoring-demo", shell_complete=completion.folders)
 def demo(folder: str) -> None:
     """Make a workspace of synthetic data, run every job and show the results."""
     result = scoring.demo(folder)
@@ -137,4 +154,12 @@ def demo(folder: str) -> None:
         print_table(table)
     say("\nAll of this data is synthetic. Try next:")
     for line in result.suggestions:
-        say(f"  scoring -w {shlex.quote(folder)} {line}")
+        say(f"  {advice.command('-w', folder)} {line}")
+
+
+@click.command(epilog=example("sample subscriptions", "sample shop data"))
+@click.argument("name", type=click.Choice(["subscriptions", "shop", "actuary"]))
+@click.argument("folder", metavar="[DIR]", default=".", shell_complete=completion.folders)
+def sample(name: str, folder: str) -> None:
+    """Write a tutorial's synthetic files, which end today."""
+    say(f"Wrote {listed(scoring.sample(name, folder))}. Their data is synthetic.")

@@ -11,7 +11,7 @@ import click
 from scoring.base.cells import printable
 from scoring.base.errors import describe
 from scoring.base.version import VERSION
-from scoring.cli import asking, loading, output, running, transfers, upkeep
+from scoring.cli import advice, asking, completion, loading, output, running, transfers, upkeep
 from scoring.cli.options import example
 
 _EXAMPLE = example(
@@ -24,15 +24,22 @@ _EXAMPLE = example(
 
 
 @click.group(epilog=_EXAMPLE, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-@click.option("-w", "--workspace", metavar="DIR", help="The workspace. Default: $SCORING_WORKSPACE, else this folder.")
+@click.option(
+    "-w",
+    "--workspace",
+    metavar="DIR",
+    shell_complete=completion.folders,
+    help="The workspace. Default: $SCORING_WORKSPACE, else this folder.",
+)
 @click.version_option(VERSION, prog_name="batch-scoring")
 @click.pass_context
 def scoring(context: click.Context, workspace: str | None) -> None:
     """Nightly churn, purchase and mortality scores in DuckDB, with a full audit history."""
     context.obj = workspace
+    advice.remember_workspace(workspace)
 
 
-for module in (loading, running, asking, transfers, upkeep):
+for module in (loading, running, asking, transfers, upkeep, completion):
     for command in vars(module).values():
         if isinstance(command, click.Command):
             scoring.add_command(command)
@@ -53,4 +60,5 @@ def main() -> None:
         if os.environ.get("SCORING_DEBUG"):
             raise
         print(f"Error: {printable(describe(error))}", file=sys.stderr)
+        print(advice.after_error(error, list(scoring.commands)), file=sys.stderr)
         sys.exit(1)

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from scoring.cli import advice, completion
 from scoring.workspace.paths import Workspace
 
 
@@ -50,9 +51,10 @@ def repeated_pairs(ctx: click.Context, param: click.Parameter, values: tuple[str
 def in_workspace(command: Command) -> Command:
     """Pass the workspace first. `-w` is taken before or after the command's name."""
 
-    @click.option("-w", "--workspace", "workspace_folder", hidden=True)
+    @click.option("-w", "--workspace", "workspace_folder", hidden=True, shell_complete=completion.folders)
     @wraps(command)
     def with_workspace(workspace_folder: str | None, **arguments: Any) -> None:
+        advice.remember_workspace(workspace_folder)
         command(Workspace.open(workspace_folder or click.get_current_context().obj), **arguments)
 
     return with_workspace

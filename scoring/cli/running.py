@@ -11,6 +11,7 @@ from scoring.base.calendar import ranges
 from scoring.base.cells import shown
 from scoring.base.errors import ScoringError, listed
 from scoring.base.progress import log
+from scoring.cli import advice, completion
 from scoring.cli.loading import print_loaded
 from scoring.cli.options import ID, Command, as_of, day, example, in_workspace, output_format
 from scoring.cli.output import print_rows, say
@@ -45,7 +46,8 @@ def _failures(outcomes: Sequence["RunOutcome"]) -> str:
 
 def _exit_on_failure(outcomes: Sequence["RunOutcome"]) -> None:
     if failures := _failures(outcomes):
-        raise ScoringError(f"{failures}. Earlier scores stay current.")
+        first = next(outcome for outcome in outcomes if outcome.status in ("failed", "gap"))
+        raise ScoringError(f"{failures}. Earlier scores stay current.", *first.remedies)
 
 
 def _run_options(command: Command) -> Command:
@@ -55,7 +57,7 @@ def _run_options(command: Command) -> Command:
         click.option(
             "--restate", is_flag=True, help="Replace a day's scores if its data, settings or model have changed."
         ),
-        click.argument("job_names", metavar="[JOB]...", nargs=-1),
+        click.argument("job_names", metavar="[JOB]...", nargs=-1, shell_complete=completion.jobs),
     ):
         command = option(command)
     return command
@@ -67,7 +69,17 @@ def _run_options(command: Command) -> Command:
 @in_workspace
 def run(workspace: Workspace, **arguments: Any) -> None:
     """Train if needed, score, check, commit and publish one day."""
-    _exit_on_failure(scoring.run(workspace, **arguments, report=_print_outcome))
+    outcomes = scoring.run(workspace, **arguments, report=_print_outcome, with_answers=True)
+    answers = {outcome.job: outcome.answer for outcome in outcomes if outcome.answer}
+    for job, answer in answers.items():
+        say(f"\n{job}: {answer.figure} {answer.claim}.")
+        for line in filter(None, (answer.detail, answer.trust)):
+            say(f"  {line}")
+    _exit_on_failure(outcomes)
+    if answers:
+        advice.say_next(*(advice.command("query", each.query) for each in answers.values()), advice.command("report"))
+    elif outdated := [outcome for outcome in outcomes if outcome.status == "outdated"]:
+        advice.say_next(*(advice.command("run", each.job, "--as-of", each.as_of, "--restate") for each in outdated))
 
 
 @click.command(epilog=example("backfill purchase --from 2025-01-01 --to 2025-01-31 --dry-run"))
@@ -119,7 +131,7 @@ def schedule(workspace: Workspace) -> None:
 
 
 @click.command(epilog=example("train churn"))
-@click.argument("job")
+@click.argument("job", shell_complete=completion.jobs)
 @as_of("The model's cutoff. Default: today.")
 @in_workspace
 def train(workspace: Workspace, job: str, as_of: date | None) -> None:
@@ -133,7 +145,7 @@ def train(workspace: Workspace, job: str, as_of: date | None) -> None:
 
 
 @click.command(epilog=example("models churn"))
-@click.argument("job", required=False)
+@click.argument("job", required=False, shell_complete=completion.jobs)
 @output_format("csv", "json")
 @in_workspace
 def models(workspace: Workspace, job: str | None, format_: str) -> None:
@@ -145,7 +157,12 @@ def models(workspace: Workspace, job: str | None, format_: str) -> None:
 @click.command(epilog=example("promote 12", "promote --release churn"))
 @click.argument("model_id", type=ID, required=False)
 @click.option("--from", "from_day", type=day, help="The first day to use it for. Default: the latest scored day.")
-@click.option("--release", metavar="JOB", help="Unpin the job's model, so that it is retrained again.")
+@click.option(
+    "--release",
+    metavar="JOB",
+    shell_complete=completion.jobs,
+    help="Unpin the job's model, so that it is retrained again.",
+)
 @in_workspace
 def promote(workspace: Workspace, model_id: int | None, from_day: date | None, release: str | None) -> None:
     """Pin a model and suspend retraining. Promoting an older model is the rollback."""

@@ -7,6 +7,7 @@ import click
 
 import scoring
 from scoring.base.errors import ScoringError
+from scoring.cli import completion
 from scoring.cli.loading import print_loaded
 from scoring.cli.options import example, in_workspace
 from scoring.cli.output import say
@@ -41,7 +42,7 @@ def finish_deliveries(outcomes: Sequence["DeliveryOutcome"], advice: str) -> Non
 
 
 @click.command(epilog=example("pull", "pull tickets --dry-run"))
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.pulls)
 @click.option("--dry-run", is_flag=True, help="Show what was understood, and store nothing.")
 @in_workspace
 def pull(workspace: Workspace, names: tuple[str, ...], dry_run: bool) -> None:
@@ -51,7 +52,7 @@ def pull(workspace: Workspace, names: tuple[str, ...], dry_run: bool) -> None:
 
 
 @click.command(epilog=example("deliver", "deliver crm --again"))
-@click.argument("names", metavar="[NAME]...", nargs=-1)
+@click.argument("names", metavar="[NAME]...", nargs=-1, shell_complete=completion.deliveries)
 @click.option("--again", is_flag=True, help="Also send what was delivered already.")
 @in_workspace
 def deliver(workspace: Workspace, names: tuple[str, ...], again: bool) -> None:

@@ -3,7 +3,9 @@
 import click
 
 import scoring
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed
+from scoring.base.progress import working
+from scoring.cli import completion
 from scoring.cli.options import example, in_workspace, is_confirmed
 from scoring.cli.output import print_table, say
 from scoring.cli.transfers import finish_deliveries
@@ -19,11 +21,13 @@ def publish(workspace: Workspace) -> None:
 
 
 @click.command(epilog=example("backup /mnt/backups/scores-2025-01-31"))
-@click.argument("folder", metavar="[DIR]", required=False)
+@click.argument("folder", metavar="[DIR]", required=False, shell_complete=completion.folders)
 @in_workspace
 def backup(workspace: Workspace, folder: str | None) -> None:
     """Make a consistent copy, which is itself a workspace. By default it goes beside this one."""
-    say(f"Backed up to {scoring.backup(workspace, folder)}")
+    with working("Backing up"):
+        copy = scoring.backup(workspace, folder)
+    say(f"Backed up to {copy}")
 
 
 @click.command(epilog=example("prune", "prune --yes"))
@@ -38,7 +42,8 @@ def prune(workspace: Workspace, retention_days: int | None, yes: bool) -> None:
         return
     print_table(planned.plan.titled(f"History from before {planned.before}"))
     if yes or is_confirmed("Drop it?"):
-        scoring.prune(workspace, retention_days)
+        with working("Pruning"):
+            scoring.prune(workspace, retention_days)
         say("Dropped.")
     else:
         say("Nothing was dropped. Add --yes to drop it.")
@@ -56,8 +61,9 @@ def erase(workspace: Workspace, customers: tuple[str, ...], users: tuple[str, ..
     if not yes:
         say(f"This would remove {_rows(scoring.erase(workspace, customers, users, dry_run=True).rows)}.")
         if not is_confirmed("Erase for good?"):
-            raise ScoringError("Nothing was erased. Add --yes to erase.")
-    erasure = scoring.erase(workspace, customers, users)
+            raise ScoringError("Nothing was erased. Add --yes to erase.", adding("To erase for good", "--yes"))
+    with working("Erasing"):
+        erasure = scoring.erase(workspace, customers, users)
     say(f"Erased {_rows(erasure.rows)}. Later loads skip these ids.")
     for file in erasure.files_rewritten:
         say(f"Rewrote {file} without them.")

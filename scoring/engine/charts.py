@@ -1,8 +1,11 @@
 """What a job kind gives the report: data for charts, with nothing about how they are drawn."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Literal
+
+from scoring.base.table import Table
 
 Format = Literal["number", "percent", "year", "day"]
 
@@ -33,6 +36,8 @@ class Lines:
     x_format: Format = "number"
     y_format: Format = "number"
     is_small: bool = False
+    # What the chart says, in words. Without one, its data is described.
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -40,6 +45,7 @@ class Bars:
     title: str
     bars: Sequence[tuple[str, float]]
     format: Format = "number"
+    note: str = ""
 
 
 @dataclass(frozen=True)
@@ -55,17 +61,42 @@ class Heatmap:
     positive: str
     negative: str
     last_observed: int
+    note: str = ""
 
 
-Chart = Lines | Bars | Heatmap
+@dataclass(frozen=True)
+class Map:
+    """Shares around zero by region, drawn on the shapes of a GeoJSON file."""
+
+    title: str
+    file: Path
+    values: Mapping[str, float]
+    note: str
+
+
+# One with nothing to show is left off the page.
+Chart = Lines | Bars | Heatmap | Map | Table
+
+
+@dataclass(frozen=True)
+class Answer:
+    """What a run found, in a manager's words. `figure` and `claim` are read as one sentence."""
+
+    figure: str
+    claim: str
+    detail: str = ""
+    # How good the model was in testing.
+    trust: str = ""
+    # A query on the published results that shows the scores.
+    query: str = ""
 
 
 @dataclass(frozen=True)
 class Section:
-    """A job's part of the report. `figure` and `claim` are read as one sentence on the first screen."""
+    """A job's part of the report, after its answer: what to act on, and then how the model behaves."""
 
-    figure: str
-    claim: str
-    detail: str
-    charts: Sequence[Chart]
+    findings: Sequence[Chart] = ()
+    diagnostics: Sequence[Chart] = ()
     small_charts_title: str = ""
+    # What cannot be shown yet, and why.
+    notes: Sequence[str] = ()

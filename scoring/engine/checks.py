@@ -20,12 +20,19 @@ def is_accepted(check: Check, accepted: Collection[str]) -> bool:
     return not check.passed and not check.is_warning and check.name in accepted and check.name not in _NEVER_ACCEPTED
 
 
+def stopping(checks: Sequence[Check], accepted: Collection[str]) -> list[Check]:
+    return [check for check in checks if not (check.passed or check.is_warning or is_accepted(check, accepted))]
+
+
+def can_be_accepted(failed: Sequence[Check]) -> bool:
+    return not any(check.name in _NEVER_ACCEPTED for check in failed)
+
+
 def stop_on_failure(checks: Sequence[Check], accepted: Collection[str]) -> None:
-    failed = [check for check in checks if not (check.passed or check.is_warning or is_accepted(check, accepted))]
-    if not failed:
+    if not (failed := stopping(checks, accepted)):
         return
     lines = [f"Check {check.name} failed. {check.seen} {check.fix}".strip() for check in failed]
-    if not any(check.name in _NEVER_ACCEPTED for check in failed):
+    if can_be_accepted(failed):
         options = " ".join(f"--accept {check.name}" for check in failed)
         lines.append(f'If the change is real, run again with {options} --reason "why".')
     raise ScoringError("\n".join(lines))

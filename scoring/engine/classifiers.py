@@ -17,14 +17,17 @@ from scoring.learning import drift, figures
 from scoring.learning.arrays import Array, Json, in_parallel
 from scoring.learning.figures import Predictions
 from scoring.store.database import Database
+from scoring.store.models import Model
 
 # A threshold that labels more than this share of rows, most of them wrongly, singles out no one.
 _MOST_LABELLED = 0.8
+_ENOUGH_CASES = 50
+REACH_PERCENTS = (5, 10, 20)
 _CURVES = {
-    "roc": ("ROC curve", "False alarms", "Cases found"),
-    "gains": ("Gains", "Rows contacted, highest risk first", "Cases found"),
-    "calibration": ("Calibration", "Predicted", "Actual"),
-    "precision_recall": ("Precision and recall", "Recall", "Precision"),
+    "roc": ("ROC curve", "False alarms", "Cases found", "The further above the dashed line, the better the ranking."),
+    "gains": ("Gains", "Rows contacted, highest risk first", "Cases found", "What any length of list would find."),
+    "calibration": ("Calibration", "Predicted", "Actual", "Near the dashed line, a probability means what it says."),
+    "precision_recall": ("Precision and recall", "Recall", "Precision", "Finding more cases takes more false alarms."),
 }
 
 
@@ -82,7 +85,10 @@ def realised(database: Database, rows: str, all_positives: int = 0) -> dict[str,
         return {}
     step, label, y, weight = (to_numpy(column) for column in pooled.columns)
     coverage = float(weight @ y) / all_positives if all_positives and y.any() else 1
-    found = figures.figures(Predictions(1 / (1 + np.exp(-step)), label, y, weight, coverage))
+    predictions = Predictions(1 / (1 + np.exp(-step)), label, y, weight, coverage)
+    found = figures.figures(predictions)
+    if y.any():
+        found |= {f"reach_at_{percent}": figures.reach(predictions, percent / 100) for percent in REACH_PERCENTS}
     if all_positives and not y.any():
         found |= dict.fromkeys(("recall", "f1"), 0)
     found |= {"row_count": float(weight.sum()), "positive_count": float(weight @ y)}
@@ -138,15 +144,29 @@ def explanation(explained: Explained, saved: Json) -> Table:
 
 
 def curve_chart(saved: Json, name: str) -> Lines:
-    (title, x_label, y_label), (x, y) = _CURVES[name], saved["curves"][name]
+    (title, x_label, y_label, note), (x, y) = _CURVES[name], saved["curves"][name]
     lines = [Line("Model", x, y)]
     if name != "precision_recall":
         end = max(*x, *y)
         lines.append(Line("Perfect" if name == "calibration" else "Chance", [0, end], [0, end], is_dashed=True))
-    return Lines(f"{title}, in validation", x_label, y_label, lines, x_format="percent", y_format="percent")
+    return Lines(f"{title}, in validation", x_label, y_label, lines, x_format="percent", y_format="percent", note=note)
 
 
 def importance_chart(saved: Json) -> Bars:
-    return Bars(
-        "What the model relies on", sorted(saved["importance"].items(), key=lambda item: -item[1])[:10], "percent"
+    strongest = sorted(saved["importance"].items(), key=lambda item: -item[1])[:10]
+    return Bars("What the model relies on", strongest, "percent", "Each input's share of what moves the scores.")
+
+
+def trust(model: Model, cases: str) -> str:
+    """How good the model was in validation, in a manager's words. `cases` are what it finds, such as "leavers"."""
+    validation = model.validation
+    if model.artifact.get("is_at_chance") or "lift" not in validation:
+        return "In testing, the model was no better than chance, so do not act on its ranking."
+    # Lift is over the scored rows, which need not hold every buy.
+    covered = validation.get("share_of_buys_covered", 1)
+    among = "" if covered == 1 else f" {1 - covered:.0%} of {cases} were of something that had no score."
+    few = " With so few, that figure is rough." if validation["positive_count"] < _ENOUGH_CASES else ""
+    return (
+        f"In testing on {validation['positive_count']:,} {cases} that the model had not seen, the top tenth by score "
+        f"held {validation['lift'] / 10 * covered:.0%}, against {covered / 10:.0%} by chance.{few}{among}"
     )

@@ -30,6 +30,10 @@ class JobSettings(StrictSettings):
     def for_training(self) -> dict[str, Any]:
         return self.model_dump(include=set(self.training_keys))
 
+    def for_report(self) -> dict[str, Any]:
+        """The settings that only the report reads. They are declared with `exclude`, so that no run depends on them."""
+        return {key: getattr(self, key) for key, field in type(self).model_fields.items() if field.exclude}
+
     @classmethod
     def completed(cls, kept: Mapping[str, Any]) -> dict[str, Any]:
         """A model's training settings, with the defaults of those that came after it."""

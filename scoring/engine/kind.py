@@ -11,10 +11,10 @@ import duckdb
 
 from scoring.base.calendar import DAY, Horizon
 from scoring.base.errors import ScoringError, unknown
-from scoring.base.sqltext import Relation, literal, name
+from scoring.base.sqltext import literal, name
 from scoring.base.table import Table
 from scoring.engine import parsing
-from scoring.engine.charts import Section
+from scoring.engine.charts import Answer, Section
 from scoring.engine.findings import AutomaticFeatures, Freshness, Scored, SourceRows, Trained
 from scoring.engine.job_settings import JobSettings
 from scoring.engine.outputs import Output, ScoreTable, View
@@ -162,9 +162,15 @@ class JobKind(ABC, Generic[S]):
         """Tables that compare the kind's methods and baselines."""
         raise ScoringError(f"The kind {self.name} has no methods to compare.")
 
-    def section(self, context: "JobContext[S]", artifact: Artifact, scores: Relation) -> Section:
-        """The kind's part of the report, given a run's rows."""
-        return Section(f"{context.warehouse.count(scores):,}", f"rows are in {self.scores.name}", "", [])
+    def answer(self, context: "JobContext[S]", model: Model, run: Run) -> Answer:
+        """What the run found, which `run` prints and the report opens with."""
+        return Answer(
+            f"{run.row_count:,}", f"rows are in {self.scores.name}", query=f"from {self.scores.name} limit 10"
+        )
+
+    def section(self, context: "JobContext[S]", model: Model, run: Run) -> Section:
+        """The kind's part of the report."""
+        return Section()
 
     def without_people(self, artifact: Artifact, scrubbed: Callable[[str], str]) -> Artifact:
         """The artifact after an erasure. `scrubbed` gives a text with the erased ids taken out."""

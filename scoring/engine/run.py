@@ -8,10 +8,20 @@ from datetime import date
 from typing import Any, Literal
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError, counted, describe, is_interruption, is_machine_fault, listed
+from scoring.base.errors import (
+    Remedy,
+    ScoringError,
+    counted,
+    describe,
+    is_interruption,
+    is_machine_fault,
+    listed,
+    running,
+)
 from scoring.base.progress import log
 from scoring.base.sqltext import Relation
 from scoring.engine import checks, features, feeds, jobs, lifecycle, lineage, scores
+from scoring.engine.charts import Answer
 from scoring.engine.findings import Check, Trained
 from scoring.engine.kind import JobContext
 from scoring.store import models, runs, tables
@@ -43,6 +53,9 @@ class RunOutcome:
     status: Literal["succeeded", "failed", "unchanged", "outdated", "gap", "planned"]
     message: str
     run_id: int | None = None
+    # What a day that was scored found, where that was asked for.
+    answer: Answer | None = field(default=None, repr=False)
+    remedies: tuple[Remedy, ...] = field(default=(), repr=False)
 
 
 def current_hashes(warehouse: Warehouse, name: str, as_of: date) -> dict[str, str]:
@@ -157,7 +170,28 @@ class _Attempt:
                 raise error from None
             if is_committed:
                 raise
-            return RunOutcome(job.name, context.as_of, "failed", describe(error), self.run_id)
+            return RunOutcome(
+                job.name, context.as_of, "failed", describe(error), self.run_id, None, self._remedies(error)
+            )
+
+    def _remedies(self, error: Exception) -> tuple[Remedy, ...]:
+        """The commands that could score the day, or a day that the data reaches."""
+        context, failed = self.context, checks.stopping(self.checks, self.request.accept)
+        if not failed:
+            return error.remedies if isinstance(error, ScoringError) else ()
+        again = ("run", context.job.name, "--as-of")
+        found = [running("Once that is put right", *again, context.as_of, *["--restate"] * self.request.restate)]
+        is_first = not runs.latest(context.warehouse, context.job.name)
+        if is_first and self.data_through and any(check.name == "freshness" for check in failed):
+            return (running("To score the day after the data ends", *again, self.data_through + calendar.DAY),)
+        if checks.can_be_accepted(failed):
+            accepted = (
+                word for name in (*self.request.accept, *(each.name for each in failed)) for word in ("--accept", name)
+            )
+            found.insert(
+                0, running("If the change is real, with your reason", *found[0].words, *accepted, "--reason", "why")
+            )
+        return tuple(found)
 
     def _check(self, *found: Check) -> None:
         self.checks += found

@@ -5,7 +5,7 @@ from datetime import date
 from functools import cached_property
 from typing import Any
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 from scoring.base.sqltext import is_in, literal
 from scoring.ingest import dates, spellings
 from scoring.ingest.moments import DateStyle, as_instants, moments_query
@@ -144,7 +144,10 @@ class Values:
         )
         is_number = median is not None and median >= 3_000
         if day and day.form == "no year" and not is_number:
-            raise ScoringError(f"The dates in '{name}', such as '{example}', have no year. Give it with --year.")
+            raise ScoringError(
+                f"The dates in '{name}', such as '{example}', have no year. Give it with --year.",
+                adding(f"If they are of {self._today.year}", "--year", self._today.year),
+            )
         if median is None or digit_share > 0.5:
             return "digits"
         return "unix" if median >= 1e8 else "serial" if 3_000 <= median <= 80_000 else "digits"
@@ -176,7 +179,9 @@ class Values:
             example = profile.examples.get("1,234") or profile.examples["1.234"]
             raise ScoringError(
                 f"'{example}' in '{name}' could have a decimal mark or a thousands separator. "
-                "Give the decimal mark with --decimal . or --decimal ,"
+                "Give the decimal mark with --decimal . or --decimal ,",
+                adding("If the decimal mark is a point", "--decimal", "."),
+                adding("If it is a comma", "--decimal", ","),
             )
         if mark:
             self.conventions["decimal"] = mark
@@ -193,7 +198,9 @@ class Values:
             )
             raise ScoringError(
                 f"The dates in '{name}', such as {examples}, could have the day or the month first. "
-                "Say which with --date-order dmy or --date-order mdy."
+                "Say which with --date-order dmy or --date-order mdy.",
+                adding("If the day comes first", "--date-order", "dmy"),
+                adding("If the month does", "--date-order", "mdy"),
             )
         self.conventions["date_order"] = order
         return order

@@ -72,6 +72,13 @@ def figures(predictions: Predictions) -> dict[str, float]:
     return _Ranking(predictions).figures(predictions.weight)
 
 
+def reach(predictions: Predictions, share: float) -> float:
+    """The share of all positives that lie in this top share of the rows."""
+    positives, negatives = _Ranking(predictions).cumulative(predictions.weight)
+    seen = positives + negatives
+    return float(predictions.coverage * np.interp(share * seen[-1], seen, positives) / positives[-1])
+
+
 def roc_auc(score: Array, y: Array, weight: Array | None = None) -> float:
     """The ROC AUC of any score; a half where one class is missing."""
     return figures(Predictions(score, y, y, np.ones(len(y)) if weight is None else weight)).get("roc_auc", 0.5)

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, listed, running
 from scoring.base.progress import working
 from scoring.base.sqltext import name as quoted
 from scoring.base.sqltext import select_list
@@ -113,7 +113,7 @@ class Loader:
             with working(f"Loading {name}"):
                 yield
         except ScoringError as error:
-            raise Refusal(name, str(error), self._known_columns) from None
+            raise Refusal(name, str(error), self._known_columns, *error.remedies) from None
 
     @contextmanager
     def reading(self) -> Iterator[Reading]:
@@ -251,7 +251,8 @@ class Loader:
         if differs and is_asked:
             raise ScoringError(
                 f"It is already load {same[-1].load_id}, where it was read differently. "
-                f"Run `scoring unload {same[-1].load_id}`, then load it again."
+                f"Run `scoring unload {same[-1].load_id}`, then load it again.",
+                running("To withdraw it", "unload", same[-1].load_id),
             )
         return same[-1]
 

@@ -10,6 +10,7 @@ import sqlalchemy as sa
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, describe, is_interruption, is_out_of_room, listed, unknown
+from scoring.base.progress import working
 from scoring.connections import addresses, queries
 from scoring.ingest.file_dates import FileDate
 from scoring.ingest.options import LoadOptions
@@ -77,7 +78,7 @@ def _pull(warehouse: Warehouse, name: str, pull: Pull, dry_run: bool) -> Loaded 
         options = replace(options, replace=True)
     loader = Loader(warehouse, kind, options, FileDate(today))
     with loader.reading() as reading:
-        with queries.opened(url) as reader:
+        with working(f"Pulling {name}"), queries.opened(url) as reader:
             header = [column for column, _ in reader.columns(query)] if pull.cursor else []
             # Another query, or a column more or less, makes the rows that were fetched earlier incomplete.
             definition = _digest(url.database, " ".join(query.split()), pull.cursor, header, source.name)

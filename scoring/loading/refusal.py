@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import Remedy, ScoringError
 
 # Where a message may start to show a file's content. A file with no header has a row for its names.
 _CONTENT = re.compile(r"""(?<!\w)['"]|\n|Its columns are|\(""")
@@ -12,9 +12,9 @@ _CONTENT = re.compile(r"""(?<!\w)['"]|\n|Its columns are|\(""")
 class Refusal(ScoringError):
     """A load that was refused. Its `record` stops before the first of the file's values."""
 
-    def __init__(self, name: str, cause: str, known_columns: Collection[str]) -> None:
+    def __init__(self, name: str, cause: str, known_columns: Collection[str], *remedies: Remedy) -> None:
         opening = f"{name} was refused, and nothing was stored."
-        super().__init__(f"{opening} {cause}")
+        super().__init__(f"{opening} {cause}", *remedies)
         masked = cause
         for column in known_columns:
             masked = masked.replace(f"'{column}'", "_" * (len(column) + 2))

@@ -17,7 +17,7 @@ _MOST_FANS, _MOST_LARGE_FANS = 200, 3
 _GROUP_YEARS, _MOST_COLUMNS = 5, 60
 
 
-def fans(context: MortalityContext, run: str, blocks: list[Panel]) -> list[Lines]:
+def fans(context: MortalityContext, run: int, blocks: list[Panel]) -> list[Lines]:
     """Life expectancy at each table's youngest age, observed and forecast."""
     forecasts = context.warehouse.frame(f"""
         from results.life_tables where run_id = {run} and life_expectancy is not null
@@ -60,11 +60,12 @@ def improvement(context: MortalityContext, scores: Relation, panel: Panel) -> It
     # A single year's changes are mostly chance.
     falls = -np.expm1(gaussian_filter(np.log(after / before), (0.5, 1), mode="nearest"))
     years = (panel.years[1] + np.arange(falls.shape[1])).tolist()
+    note = "How fast rates fell at each age. A diagonal band is a generation that does better or worse than the rest."
     title = "Yearly improvement in death rates, smoothed"
-    yield Heatmap(title, "Age", years, starts.astype(int).tolist(), falls.tolist(), "Falling", "Rising", last)
+    yield Heatmap(title, "Age", years, starts.astype(int).tolist(), falls.tolist(), "Falling", "Rising", last, note)
 
 
-def annuities(context: MortalityContext, run: str) -> Iterator[Chart]:
+def annuities(context: MortalityContext, run: int) -> Iterator[Chart]:
     """The value of a life annuity by age, for each sex, averaged over the regions."""
     rows = context.warehouse.rows(f"""
         select coalesce(sex, 'All'), list(age order by age), list(value order by age), any_value(interest_rate)

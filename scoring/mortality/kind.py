@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.errors import ScoringError, counted
-from scoring.base.sqltext import Relation, is_in, is_row, same_key
+from scoring.base.sqltext import is_in, is_row, same_key
 from scoring.base.table import Table
-from scoring.engine.charts import Section
+from scoring.engine.charts import Answer, Section
 from scoring.engine.findings import Check, Freshness, Scored, SourceRows, Trained
 from scoring.engine.kind import JobKind, Row
 from scoring.learning.arrays import Json
@@ -98,7 +98,12 @@ class Mortality(JobKind[MortalitySettings]):
 
         return evaluation.compare(context)
 
-    def section(self, context: MortalityContext, artifact: Json, scores: Relation) -> Section:
-        from scoring.mortality import charts
+    def answer(self, context: MortalityContext, model: Model, run: Run) -> Answer:
+        from scoring.mortality import findings
 
-        return charts.section(context, scores)
+        return findings.answer(context, model, run)
+
+    def section(self, context: MortalityContext, model: Model, run: Run) -> Section:
+        from scoring.mortality import report
+
+        return report.section(context, run)

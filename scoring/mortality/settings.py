@@ -27,6 +27,7 @@ class MortalitySettings(JobSettings):
     levels: list[Annotated[float, Field(gt=0, lt=1)]] = Field(default_factory=lambda: [0.95], min_length=1)
     interest_rate: Annotated[float, AfterValidator(_check_share)] = 0.03
     max_age_years: int = Field(6, ge=1)
+    geojson: str | None = Field(None, exclude=True)
 
 
 MortalityContext = JobContext[MortalitySettings]

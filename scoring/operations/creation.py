@@ -6,7 +6,7 @@ from pathlib import Path
 
 import tzlocal
 
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, listed, running
 from scoring.publishing import session
 from scoring.sources import catalog
 from scoring.store import migrate
@@ -26,7 +26,10 @@ def init(path: str | Path, timezone: str | None = None) -> Workspace:
     except ValueError as error:
         raise ScoringError(f"--timezone {zone}: it {error}.") from None
     if workspace.settings_file.exists():
-        raise ScoringError(f"{workspace.path} is already a workspace, and was left as it is.")
+        raise ScoringError(
+            f"{workspace.path} is already a workspace, and was left as it is.",
+            running("To see its state", "-w", path, "status"),
+        )
     own = (
         workspace.warehouse_file,
         workspace.results_file,

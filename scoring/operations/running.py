@@ -2,14 +2,15 @@
 
 import time
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 
 from scoring.base import calendar
 from scoring.base.arguments import Names, as_names
 from scoring.base.calendar import Day, as_day
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, running
 from scoring.base.progress import track
-from scoring.engine import cadence, jobs
+from scoring.engine import cadence, jobs, lifecycle
 from scoring.engine.run import Request, RunOutcome, run_job
 from scoring.operations import webhook
 from scoring.publishing import building, session
@@ -33,10 +34,12 @@ def run(
     accept: Names = (),
     reason: str | None = None,
     report: Report | None = None,
+    with_answers: bool = False,
 ) -> list[RunOutcome]:
     """Each job's outcome from scoring one day, by default today.
 
-    With no job names, every job that has data is run. One job's failure stops no other.
+    With no job names, every job that has data is run. One job's failure stops no other. `with_answers` gives each
+    outcome that was scored its `answer` in words.
     """
     return _run_days(
         workspace,
@@ -44,6 +47,7 @@ def run(
         [workspace.day(as_of)],
         Request("run", restate, as_names(accept), reason),
         report,
+        with_answers,
     )
 
 
@@ -87,21 +91,39 @@ def refuse_future(workspace: Workspace, day: date) -> None:
 
 
 def _run_days(
-    workspace: Workspace, wanted: Sequence[str], days: Sequence[date], request: Request, report: Report | None
+    workspace: Workspace,
+    wanted: Sequence[str],
+    days: Sequence[date],
+    request: Request,
+    report: Report | None,
+    with_answers: bool = False,
 ) -> list[RunOutcome]:
     refuse_future(workspace, days[-1])
     purpose = f"{request.trigger} {' to '.join(dict.fromkeys(map(str, (days[0], days[-1]))))}"
     with (session.reading if request.dry_run else session.writing)(workspace, purpose) as warehouse:
         names = jobs.job_names(workspace, Loads.current(warehouse), wanted)
         if not names:
-            raise ScoringError("No job has any data yet. Load some first, as in `scoring load subscriptions FILE`.")
+            raise ScoringError(
+                "No job has any data yet. Load some first, as in `scoring load subscriptions FILE`.",
+                running("To see what can be loaded", "load", "--help"),
+            )
         due = {name: _due(warehouse, name, days) if request.trigger == "backfill" else set(days) for name in names}
         outcomes = run_each(
             warehouse, [(day, name) for day in days for name in names if day in due[name]], request, report
         )
+        if with_answers:
+            outcomes = [_with_answer(warehouse, outcome) for outcome in outcomes]
     if not request.dry_run:
         webhook.notify(workspace, webhook.by_job(outcomes))
     return outcomes
+
+
+def _with_answer(warehouse: Warehouse, outcome: RunOutcome) -> RunOutcome:
+    if outcome.status != "succeeded" or not outcome.run_id:
+        return outcome
+    run = runs.get(warehouse, outcome.run_id)
+    context = jobs.context_of_run(warehouse, run)
+    return replace(outcome, answer=context.job.kind.answer(context, lifecycle.load(warehouse, run.model_id), run))
 
 
 def _due(warehouse: Warehouse, name: str, days: Sequence[date]) -> set[date]:

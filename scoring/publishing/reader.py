@@ -4,7 +4,7 @@ from contextlib import suppress
 
 import duckdb
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, running
 from scoring.store import published
 from scoring.store.database import Database
 from scoring.store.published import Publication
@@ -28,7 +28,10 @@ def open_published(workspace: Workspace, *, repair: bool = True, upgrade: bool =
     if database:
         database.close()
     problem = "is from an older release" if found else "is missing or damaged"
-    raise ScoringError(f"The results are not published: {workspace.results_file} {problem}. Run `scoring publish`.")
+    raise ScoringError(
+        f"The results are not published: {workspace.results_file} {problem}. Run `scoring publish`.",
+        running("To publish them", "publish"),
+    )
 
 
 def _opened(workspace: Workspace) -> tuple[Database | None, Publication | None]:

@@ -5,10 +5,10 @@ from typing import Any
 
 from scoring.base.calendar import DAY, Horizon, start_of
 from scoring.base.errors import ScoringError
-from scoring.base.sqltext import Relation, is_row, literal
+from scoring.base.sqltext import is_row, literal
 from scoring.base.table import Table
 from scoring.engine import features, lineage
-from scoring.engine.charts import Section
+from scoring.engine.charts import Answer, Section
 from scoring.engine.findings import AutomaticFeatures, Freshness, Scored, SourceRows, Trained
 from scoring.engine.kind import TABLES, JobKind, Row
 from scoring.learning.arrays import Json
@@ -136,7 +136,12 @@ class Purchase(JobKind[PurchaseSettings]):
         # A log that ended long ago is evaluated as of its end.
         return evaluation.compare(context.at(min(context.as_of, self.freshness(context).data_through + DAY)), sweep)
 
-    def section(self, context: PurchaseContext, artifact: Json, scores: Relation) -> Section:
-        from scoring.purchase import charts
+    def answer(self, context: PurchaseContext, model: Model, run: Run) -> Answer:
+        from scoring.purchase import report
 
-        return charts.section(context, artifact, scores)
+        return report.answer(context, model, run)
+
+    def section(self, context: PurchaseContext, model: Model, run: Run) -> Section:
+        from scoring.purchase import report
+
+        return report.section(context, model, run)

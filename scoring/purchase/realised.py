@@ -1,6 +1,6 @@
 """How earlier purchase scores and lists did, over every buy."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 from scoring.base.calendar import DAY
@@ -47,3 +47,31 @@ def _figures(context: PurchaseContext, run: Run, guests: Sequence[str]) -> dict[
         found = lists.measured(context, f"(from results.purchase_recommendations {of_run})", buys, known)
         figures |= {f"realised_{name}": value for name, value in found.items()}
     return figures
+
+
+def recall_beside_rules(context: PurchaseContext, run: Run) -> dict[str, float]:
+    """Recall at ten of an earlier run's lists, and of two rules as of its day. Empty if no known user bought."""
+    warehouse, of_run = context.warehouse, f"where run_id = {run.run_id}"
+    then = context.of(context.job.with_settings(**run.settings)).at(run.as_of)
+    settings, thing = then.settings, then.settings.row_key[-1]
+    buys = warehouse.temp_table(
+        "buys", days.buys(context, run.as_of, settings.horizon_days, settings.row_key, days.guests(context))
+    )
+    users = warehouse.temp_table(
+        "known buyers",
+        f"select user_id, 1 as weight from results.user_segments {of_run} and user_id in (select user_id from {buys})",
+    )
+    other = "category_id" if thing == "item_id" else "item_id"
+    # Most often bought first, and of those the latest.
+    again = f"""(
+        select user_id, {thing}, null::varchar as {other}, false as label, 'buy' as furthest_behavior,
+            count(distinct event_at) + epoch(max(event_at)) / 1e10 as probability
+        from ({then.known("events")}) semi join {users} using (user_id) where behavior = 'buy' group by all)"""
+    rules: dict[str, Callable[[], str]] = {
+        "ours": lambda: f"(from results.purchase_recommendations {of_run})",
+        "buy again": lambda: lists.recommendations(then, again, users),
+        "popularity": lambda: lists.recommendations(then, f"(from {again} limit 0)", users),
+    }
+    if not warehouse.count(users):
+        return {}
+    return {name: lists.measured(then, listed(), buys, users)["recall_at_10"] for name, listed in rules.items()}

@@ -13,6 +13,8 @@ from scoring.store.warehouse import Warehouse
 from scoring.workspace.bundled import bundled_sql
 
 _CALENDAR_DAYS = 91
+_ABOUT_DRIFT = "How far each input has moved from the rows that the model learnt from."
+_ABOUT_REALISED = "How earlier scores did, once their outcomes were known."
 _REALISED = {
     "realised_roc_auc": "ROC AUC",
     "realised_precision": "Precision",
@@ -61,8 +63,16 @@ def health(warehouse: Warehouse, job: str, last_run_id: int, scored_run_id: int 
         )
     ]
     charts: list[Chart] = [
-        Bars(f"Drift since training (over {DRIFT_LIMIT} is a real shift)", drift),
-        Lines("Realised performance, by day scored", "", "", realised, x_format="day", y_format="percent"),
+        Bars(f"Drift since training (over {DRIFT_LIMIT} is a real shift)", drift, note=_ABOUT_DRIFT),
+        Lines(
+            "Realised performance, by day scored",
+            "",
+            "",
+            realised,
+            x_format="day",
+            y_format="percent",
+            note=_ABOUT_REALISED,
+        ),
     ]
     gaps = with_inputs(bundled_sql("results/gaps.sql"), runs="audit.runs")
     states = dict.fromkeys(warehouse.column(f"select as_of from ({gaps}) where job = ?", [job]), "missed") | states

@@ -1,5 +1,7 @@
 """Putting the page together."""
 
+from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from zoneinfo import ZoneInfo
@@ -8,14 +10,17 @@ import jinja2
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError
+from scoring.base.progress import log, track
 from scoring.engine import kinds, lifecycle
-from scoring.engine.jobs import context_of_run
+from scoring.engine.charts import Chart
+from scoring.engine.jobs import context_of_run, read_job
+from scoring.engine.kind import JobContext
 from scoring.operations.status import JobStatus, status
 from scoring.publishing import session
-from scoring.reporting import plots
+from scoring.reporting import data, plots
 from scoring.reporting.health import health
 from scoring.store import runs
-from scoring.store.models import Model
+from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
 from scoring.workspace.paths import Workspace
 
@@ -31,7 +36,9 @@ def report(workspace: Workspace, output: str | Path | None = None) -> Path:
     with session.writing(workspace, "report") as warehouse:
         session.publish_if_needed(warehouse)
         overall = status(workspace)
-        jobs = [_job(warehouse, job) for job in overall.jobs]
+        jobs = [_job(warehouse, job) for job in track(overall.jobs, "Writing the report")]
+        models = {job["status"].job: job["model"] for job in jobs if job["model"]}
+        about_data = _laid_out(data.tables(warehouse, overall, models), [])
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("scoring.reporting", "."),
         autoescape=True,
@@ -39,36 +46,50 @@ def report(workspace: Workspace, output: str | Path | None = None) -> Path:
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,
     )
-    environment.filters["laid_out"] = lambda charts: [plot for plot in map(plots.layout, charts) if plot]
     made_at = calendar.now().astimezone(ZoneInfo(workspace.settings.timezone))
     page = environment.get_template("page.html").render(
-        name=workspace.path.name, made_at=made_at, overall=overall, jobs=jobs
+        name=workspace.path.name, made_at=made_at, overall=overall, jobs=jobs, data=about_data
     )
     target.write_text(page, encoding="utf-8")
     return target
 
 
 def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
-    run, section, trust = runs.latest(warehouse, job.job), None, ""
+    run, notes = runs.latest(warehouse, job.job), list[str]()
+    found: dict[str, Any] = {"status": job, "run": run, "model": None, "answer": None, "health": None, "notes": notes}
     if run and run.kind in kinds.names():
-        context, model = context_of_run(warehouse, run), lifecycle.load(warehouse, run.model_id)
-        rows = f"(from results.{context.job.kind.scores.name} where run_id = {run.run_id})"
-        section, trust = context.job.kind.section(context, model.artifact, rows), _trust(model)
-    own_health = (
-        health(warehouse, job.job, job.last_run["run_id"], run.run_id if run else None) if job.last_run else None
-    )
-    return {"status": job, "run": run, "section": section, "trust": trust, "health": own_health}
+        context, model = _context(warehouse, run), lifecycle.load(warehouse, run.model_id)
+        section = context.job.kind.section(context, model, run)
+        notes += section.notes
+        found |= {
+            "model": model,
+            "answer": context.job.kind.answer(context, model, run),
+            "findings": _laid_out(section.findings, notes),
+            "diagnostics": _laid_out(section.diagnostics, notes),
+            "small_charts_title": section.small_charts_title,
+        }
+    if job.last_run:
+        own = health(warehouse, job.job, job.last_run["run_id"], run.run_id if run else None)
+        found |= {"health": own, "health_charts": _laid_out(own.charts, notes)}
+    return found
 
 
-def _trust(model: Model) -> str:
-    """How good the model was in validation, in a manager's words."""
-    validation = model.validation
-    if model.artifact.get("is_at_chance"):
-        return "In testing, the model was no better than chance."
-    if "lift" in validation:
-        # Lift is over the scored rows, which need not hold every buy.
-        found = validation["lift"] / 10 * validation.get("share_of_buys_covered", 1)
-        return f"In testing, the top tenth by score held {found:.0%} of all cases."
-    if "coverage" in validation:
-        return f"In testing, {validation['coverage']:.0%} of actual rates fell inside the 95% intervals."
-    return ""
+def _context(warehouse: Warehouse, run: Run) -> JobContext[Any]:
+    """The run's context, with the report's own settings as the job's file has them now."""
+    context = context_of_run(warehouse, run)
+    # A job whose file is broken is reported as failing.
+    with suppress(ScoringError):
+        return context.of(context.job.with_settings(**read_job(warehouse.workspace, run.job).settings.for_report()))
+    return context
+
+
+def _laid_out(charts: Sequence[Chart], notes: list[str]) -> list[dict[str, Any]]:
+    """The charts that have something to show. For one that cannot be drawn, `notes` gains the reason."""
+    found = []
+    for chart in charts:
+        try:
+            found.append(plots.layout(chart))
+        except ScoringError as error:
+            notes.append(f'"{chart.title}" cannot be drawn. {error}')
+            log.warning("%s", notes[-1])
+    return [plot for plot in found if plot]

@@ -1,12 +1,16 @@
 """Laying charts out as coordinates. The template draws them, and escapes their text."""
 
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
-from scoring.engine.charts import Bars, Chart, Format, Heatmap, Lines
+from scoring.base.cells import shown
+from scoring.base.table import Table
+from scoring.engine.charts import Bars, Chart, Format, Heatmap, Line, Lines, Map
+from scoring.reporting import maps
 
 _LEFT, _TOP, _RIGHT = 44, 8, 18
 # A heatmap's colours are at their fullest from this size.
@@ -56,19 +60,52 @@ class _Axis:
 
 def layout(chart: Chart) -> dict[str, Any] | None:
     """What the template needs to draw the chart, or None if it has nothing to show."""
-    if isinstance(chart, Heatmap):
-        return _heatmap(chart)
+    match chart:
+        case Heatmap():
+            return _heatmap(chart)
+        case Map():
+            return maps.layout(chart)
+        case Table():
+            return _table(chart)
     return _bars(chart) if isinstance(chart, Bars) else _lines(chart)
 
 
+def _table(table: Table) -> dict[str, Any] | None:
+    rows = [[shown(cell) for cell in row] for row in table.rows]
+    is_figure = [
+        any(re.match(r"[+-]?\d[\d,.%–]*( \(|$)", cell) for cell in column) for column in zip(*rows, strict=True)
+    ]
+    own = {"type": "table", "title": table.title, "note": table.note, "columns": table.columns}
+    return own | {"rows": rows, "is_figure": [False, *is_figure[1:]]} if rows else None
+
+
 def _bars(chart: Bars) -> dict[str, Any] | None:
-    longest = max((value for _, value in chart.bars), default=0)
-    bars = (
-        [(label, formatted(value, chart.format), round(100 * value / longest, 1)) for label, value in chart.bars]
-        if longest
-        else []
-    )
-    return {"title": chart.title, "bars": bars, "is_small": False} if bars else None
+    if not (longest := max((value for _, value in chart.bars), default=0)):
+        return None
+    bars = [(label, formatted(value, chart.format), round(100 * value / longest, 1)) for label, value in chart.bars]
+    label, value, _ = max(bars, key=lambda bar: bar[2])
+    return {
+        "type": "bars",
+        "title": chart.title,
+        "bars": bars,
+        "note": chart.note or f"The largest is {label}: {value}.",
+    }
+
+
+def _in_words(chart: Lines) -> str:
+    """Where each line starts and ends, for those who cannot see it."""
+
+    def point(line: Line, at: int) -> str:
+        word = {"year": "in", "day": "on"}.get(chart.x_format, "at")
+        return f"{formatted(line.y[at], chart.y_format)} {word} {formatted(line.x[at], chart.x_format)}"
+
+    lines = [line for line in chart.lines if len(line.x)]
+    # A line that goes on from another needs no start of its own.
+    starts = [
+        "" if number and lines[number - 1].x[-1] == line.x[0] else f"{point(line, 0)} to "
+        for number, line in enumerate(lines)
+    ]
+    return " ".join(f"{line.name}: {start}{point(line, -1)}." for line, start in zip(lines, starts, strict=True))
 
 
 def _heatmap(chart: Heatmap) -> dict[str, Any]:
@@ -79,7 +116,7 @@ def _heatmap(chart: Heatmap) -> dict[str, Any]:
     tops = [round(bottom - (row + 1) * cell_height, 1) for row in range(count)]
     return {
         **vars(chart),
-        "is_small": False,
+        "type": "heatmap",
         "width": width,
         "height": height,
         "left": _LEFT,
@@ -117,6 +154,9 @@ def _lines(chart: Lines) -> dict[str, Any] | None:
 
     return {
         **vars(chart),
+        "type": "small" if chart.is_small else "lines",
+        "note": chart.note or _in_words(chart),
+        "described": _in_words(chart),
         "width": width,
         "height": height,
         "left": _LEFT,

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from shlex import quote
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 from scoring.base.sqltext import Relation, literal
 from scoring.ingest import headers
 from scoring.sources import later_dates, leaving_words
@@ -36,5 +36,6 @@ def refuse_later_dates(staged: StagedLoad, rows: Relation, dates: Mapping[str, s
             raise ScoringError(
                 f"'{column}' has {later:,} dates after the snapshot's own, up to {newest}, so the table was made later "
                 "than it is dated, and a model would learn from hindsight. Load it with the --date on which it was "
-                f"exported. If those dates are known in advance, add --planned {quote(column)}."
+                f"exported. If those dates are known in advance, add --planned {quote(column)}.",
+                adding("If those dates are known in advance", "--planned", column),
             )

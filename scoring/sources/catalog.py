@@ -40,9 +40,9 @@ def to_load(loads: Loads, kind: str, table_name: str | None) -> Source:
     if kind.lower() == OWN_TABLE:
         return _own_table(_checked_name(table_name), loads)
     if kind.lower() not in every:
+        misspelt = unknown("kind of data or table", kind, every)
         raise ScoringError(
-            f"{unknown('kind of data or table', kind, every)} "
-            "To make a table of your own, use `scoring load table FILE --name NAME`."
+            f"{misspelt} To make a table of your own, use `scoring load table FILE --name NAME`.", *misspelt.remedies
         )
     if table_name and table_name.lower() != kind.lower():
         raise ScoringError(f"--name is for `load table`, not for {kind}.")

@@ -1,6 +1,6 @@
 """Finding the label of a customer file where no usual name gives it, and reading one that is a leaving date."""
 
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed
 from scoring.base.sqltext import is_in, name
 from scoring.ingest import headers, spellings
 from scoring.sources import labels, leaving_dates, leaving_words
@@ -23,7 +23,9 @@ def label_column(staged: StagedLoad) -> str | None:
     if unclear := found or [each for each in free if labels.may_say_who_left(staged, each)]:
         raise ScoringError(
             f"{listed(map(repr, unclear), 'or')} could say who has left. If so, add --col label=COLUMN; if every row "
-            "is a current customer, add --col label=."
+            "is a current customer, add --col label=.",
+            *(adding("If one does", "--col", f"label={column}") for column in unclear),
+            adding("If none does", "--col", "label="),
         )
     return None
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 from scoring.base.sqltext import Relation, literal
 from scoring.sources import labels
 from scoring.sources.staging import StagedLoad
@@ -29,7 +29,9 @@ def label_means(staged: StagedLoad, rows: Relation, dates: Sequence[date]) -> st
     if again > marked / 2:
         raise ScoringError(
             "Its leavers are marked on several dates in a row. If the label says who has left by the row's date, add "
-            "--label-means left. If it says who leaves within the horizon after it, add --label-means leaves-next."
+            "--label-means left. If it says who leaves within the horizon after it, add --label-means leaves-next.",
+            adding("If it says who has left", "--label-means", "left"),
+            adding("If it says who leaves next", "--label-means", "leaves-next"),
         )
     # Who leaves after the last date cannot be known until as long again has passed.
     is_too_soon = staged.arrival_date - dates[-1] < 0.5 * (dates[-1] - dates[-2]) and dates[-1] <= staged.arrival_date

@@ -1,6 +1,6 @@
 """An order export's roles, and each line's quantity, price and amount as SQL on its cells."""
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, swapping
 from scoring.ingest import headers
 from scoring.sources import event_columns
 from scoring.sources.roles import CATEGORY_ID, ITEM_ID, PERSON_NAMES, Role
@@ -33,7 +33,10 @@ def refuse_clicks(staged: StagedLoad) -> None:
     if "events" in staged.lookalikes and not (staged.options.columns or staged.predecessor):
         column = event_columns.BEHAVIOR.matches(staged.sheet.header)[0]
         if event_columns.has_views(staged, staged.sheet.cell(column)):
-            raise ScoringError(f"By '{column}', not all of its rows are buys. Use `scoring load events`.")
+            raise ScoringError(
+                f"By '{column}', not all of its rows are buys. Use `scoring load events`.",
+                swapping("To load it as events", "orders", "events"),
+            )
 
 
 def figures(staged: StagedLoad) -> dict[str, str]:

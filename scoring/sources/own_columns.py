@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
-from scoring.base.errors import ScoringError, unknown
+from scoring.base.errors import ScoringError, adding, unknown
 from scoring.base.sqltext import literal, name, qualified
 from scoring.ingest import headers, spellings
 from scoring.ingest.profiles import DATE_FORMS, NUMBER_FORMS, Profile
@@ -112,7 +112,8 @@ def _read_column(sheet: Sheet, values: Values, written: str, stored_name: str, e
         )
         raise ScoringError(
             f"'{written}' held {type_}s in earlier loads, but {strays:,} of its values, such as '{example}', are not. "
-            f"Check that the columns have not shifted. To keep it as text from now on, add --text {literal(written)}."
+            f"Check that the columns have not shifted. To keep it as text from now on, add --text {literal(written)}.",
+            adding("To keep it as text", "--text", written),
         )
     if strays:
         reason = f"""{literal(f"'{written}' has '")} || {cell} || {literal(f"', which is not a {type_}")}"""

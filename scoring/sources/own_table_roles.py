@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from scoring.base import sqltext
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed
 from scoring.base.sqltext import literal
 from scoring.ingest import headers
 from scoring.ingest.profiles import DATE_FORMS, NUMBER_FORMS
@@ -213,7 +213,9 @@ def _time_column(staged: StagedLoad) -> str | None:
     if unclear:
         raise ScoringError(
             f"It is not clear which column says when a row became known: {listed(map(repr, unclear), 'or')}. "
-            f"Name it with --col time={literal(unclear[0])}, or add --col time= if none does."
+            f"Name it with --col time={literal(unclear[0])}, or add --col time= if none does.",
+            *(adding("If one does", "--col", f"time={column}") for column in unclear),
+            adding("If none does", "--col", "time="),
         )
     return None
 

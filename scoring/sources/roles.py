@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.errors import ScoringError, adding, listed, unknown
 from scoring.ingest import headers
 
 
@@ -92,7 +92,8 @@ def find_roles(
             found += [column for column in header if found and column == f"{found[0]}_2"]
             if declared[role].must_be_certain and len(found) > 1:
                 raise ScoringError(
-                    f"{listed(map(repr, found))} could each be the {role}. Choose with --col {role}=COLUMN."
+                    f"{listed(map(repr, found))} could each be the {role}. Choose with --col {role}=COLUMN.",
+                    *(adding("One of", "--col", f"{role}={column}") for column in found),
                 )
             if found:
                 roles[role] = found[0]

@@ -20,11 +20,10 @@ from scoring.operations.creation import init
 from scoring.operations.running import run_each
 from scoring.publishing import session
 from scoring.sources import catalog
-from scoring.synthetic import data
-from scoring.synthetic.business import Business
+from scoring.synthetic import data, samples
 from scoring.workspace.paths import Workspace
 
-_SCORED_DAYS, _LOAD_COUNT = 4, 6
+_SCORED_DAYS, _LOAD_COUNT = 2, 6
 _FILE_PREFIX = "synthetic_"
 _SHOWN = {
     "churn_scores": (
@@ -33,8 +32,9 @@ _SHOWN = {
     "purchase_scores": (
         "select user_id, item_id, probability, label from purchase_scores order by probability desc limit 5"
     ),
-    "mortality_forecasts": (
-        "select region, year, rate, rate_lower, rate_upper from mortality_forecasts order by region, year limit 6"
+    "life_tables": (
+        "select region, sex, year, life_expectancy, life_expectancy_lower, life_expectancy_upper from life_tables "
+        "where age = 65 order by year, region, sex limit 6"
     ),
 }
 
@@ -50,13 +50,16 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
     """A new workspace of synthetic data scored up to today, with sample results and commands to try."""
     _clear(Workspace(path))
     workspace = init(path)
+    (workspace.path / "regions.geojson").write_text(samples.region_shapes(), encoding="utf-8")
+    job = workspace.jobs_folder / "mortality.toml"
+    job.write_text(job.read_text(encoding="utf-8").replace("# geojson =", "geojson ="), encoding="utf-8")
     _marker(workspace).write_text(json.dumps(_own_files(workspace)), encoding="utf-8")
     today = workspace.today()
     days = calendar.days(today - (_SCORED_DAYS - 1) * DAY, today)
     frames = {
-        **Business(2500, today, weeks=52).export(today),
+        **samples.subscription_tables(today),
         "events": data.events(400, 16, today),
-        "mortality": data.mortality(12, 20, today.year - 1),
+        "mortality": samples.deaths(today),
     }
     with tempfile.TemporaryDirectory() as folder:
         for kind, frame in frames.items():
@@ -68,9 +71,8 @@ def demo(path: str | Path = "scoring-demo") -> Demo:
             )
             log.info("Loaded %s synthetic rows of %s.", f"{loaded.row_count:,}", kind)
     with session.writing(workspace, "demo") as warehouse:
-        outcomes = run_each(
-            warehouse, [(day, job) for day in days for job in ("churn", "purchase", "mortality")], Request("demo"), None
-        )
+        work = [*((day, job) for day in days for job in ("churn", "purchase")), (today, "mortality")]
+        outcomes = run_each(warehouse, work, Request("demo"), None)
     for outcome in outcomes:
         if outcome.status == "failed":
             raise ScoringError(f"The demo's {outcome.job} job failed for {outcome.as_of}. {outcome.message}")

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, running
 
 if TYPE_CHECKING:
     from scoring.workspace.settings import FixedSettings, Settings
@@ -42,7 +42,8 @@ class Workspace:
         if not workspace.settings_file.is_file():
             raise ScoringError(
                 f"{workspace.path} is not a workspace: it has no scoring.toml. "
-                "Name one with -w DIR, or make one with `scoring init DIR`."
+                "Name one with -w DIR, or make one with `scoring init DIR`.",
+                running("To make one there", "init", workspace.path),
             )
         return workspace
 

@@ -80,7 +80,9 @@ def test_a_reader_sees_the_old_rows_until_the_new_are_whole(ws, db, monkeypatch)
             seen.append(db.run(days))
 
     def replace_watched(connection, table, changes, batches):
-        return replace(connection, table, changes, pa.RecordBatchReader.from_batches(batches.schema, watched(batches)))
+        stream = batches()
+        seeing = pa.RecordBatchReader.from_batches(stream.schema, watched(stream))
+        return replace(connection, table, changes, lambda: seeing)
 
     monkeypatch.setattr(targets, "_BATCH_ROWS", 400)
     monkeypatch.setattr(targets, "_replace", replace_watched)

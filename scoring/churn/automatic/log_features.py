@@ -28,7 +28,7 @@ def add_list(query: Query, table: Related) -> None:
         rows = f"(from {rows} union all by name select {blanks} where false)"
         is_scored += " and snapshot_date = getvariable('snapshot_date')"
     elif table.time:
-        features[f"days since {_singular(table.name)}"] = f"{AS_OF} - max({name(table.time)})::date"
+        features[f"days since {singular(table.name)}"] = f"{AS_OF} - max({name(table.time)})::date"
     if features:
         query.add_features(
             query.of_the_day, table.name, f"{table.name}_features", features, f"from {rows}\nwhere {is_scored}"
@@ -44,7 +44,7 @@ def add_tenure(query: Query, table: str, person: str, time: str) -> None:
 
 def rfm_names(origins: Mapping[str, str], table: str, horizon: int) -> list[str]:
     """The names of a table's recency, its frequency and, if it has an amount, its monetary value; none for a list."""
-    recency, over = f"days since last {_singular(table)}", f" a month over {_lookback(horizon)} days"
+    recency, over = f"days since last {singular(table)}", f" a month over {_lookback(horizon)} days"
     rates = [name for name, origin in origins.items() if origin == table and name.endswith(over)]
     return [recency, *rates[:2]] if recency in origins else []
 
@@ -58,7 +58,7 @@ class LogFeatures:
 
     def __init__(self, table: Related, horizon: int) -> None:
         self._table, self._horizon, self._lookback = table, horizon, _lookback(horizon)
-        self._things, self._thing = table.name.replace("_", " "), _singular(table.name)
+        self._things, self._thing = table.name.replace("_", " "), singular(table.name)
         self._time = name(str(table.time))
         # A daily feed that arrives a day or two late must not make everyone look quiet.
         self._until = f"least(as_of, getvariable('{table.name}_until'))" if table.has_rows_daily else "as_of"
@@ -233,6 +233,6 @@ def _total(days: int, value: str) -> str:
     return f"sum(if(age <= {days}, {value}, 0))"
 
 
-def _singular(table: str) -> str:
+def singular(table: str) -> str:
     words = table.replace("_", " ")
     return re.sub(r"(?<=[^sui])s$", "", re.sub(r"(?<=ss)es$|(?<=[cs]h)es$", "", re.sub(r"ies$", "y", words)))

@@ -104,6 +104,10 @@ class Cohort(ABC):
     def lifetimes(self) -> Relation:
         """Each `customer_id` with their `" start"`, whether they have `" left"`, and their `" end"` or the last day."""
 
+    @abstractmethod
+    def followed_span(self) -> tuple[date, date] | None:
+        """The days between which every start and every leaving is on record, if there are any."""
+
     def source_loads(self, customer_id: str) -> list[int]:
         """The ids of the loads that hold a customer's rows."""
         return self.context.loads_behind(self.context.main_source, {"customer_id": customer_id})

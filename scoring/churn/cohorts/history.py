@@ -208,6 +208,11 @@ class History(Cohort):
     def scored_rows(self) -> tuple[str, dict[str, Relation]]:
         return "features semi join shared.cohort using (customer_id)", {"cohort": self.members()}
 
+    def followed_span(self) -> tuple[date, date]:
+        # Silence shows only a horizon after it began.
+        last = self.horizon.before(self.last_window_end) if self.settings.activity else self.last_window_end
+        return self.first_day, last
+
     def window_start(self) -> date:
         return self.context.as_of
 

@@ -152,6 +152,11 @@ class Snapshots(Cohort):
             left join (select customer_id, min(outcome_date) as left_on from {self._left()} group by 1) using
                 (customer_id))"""
 
+    def followed_span(self) -> tuple[date, date] | None:
+        # Those in the first snapshot started at any time before it.
+        dates = labels.snapshot_dates(self.context)
+        return (dates[1], self._outcomes_through()) if len(dates) > 1 and self._training_windows() else None
+
     def source_loads(self, customer_id: str) -> list[int]:
         variables, snapshots = self.variables(), self.context.loads.by_date("customers", self.context.as_of)
         used = [day for day in snapshots if day in (variables["snapshot_date"], variables["earlier_snapshot_date"])]

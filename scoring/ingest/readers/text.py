@@ -6,11 +6,12 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 
 _CHUNK_BYTES = 2**18
 _SAMPLE_BYTES = 100_000
 _ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "gb18030", "cp932", "cp1252")
+_LIKELY_ENCODINGS = {"Chinese": "gbk", "Japanese": "cp932", "Cyrillic": "cp1251", "Western European": "cp1252"}
 _NOT_ASCII = re.compile(rb"[\x80-\xff]+")
 _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]")
 # In cp1252: accented letters alone, or symbols such as ¼ and ¶ amid a word.
@@ -59,7 +60,10 @@ def _guessed(file: Path, remembered: str | None) -> str:
         codecs.lookup(guess).name == "cp1252"
         and len(_FOREIGN_WORD.findall(sample)) > len(_NOT_ASCII.findall(sample)) / 2
     ):
-        raise ScoringError("Its encoding is unclear. Name it once with --encoding, such as gbk, cp932 or cp1251.")
+        raise ScoringError(
+            "Its encoding is unclear. Name it once with --encoding, such as gbk, cp932 or cp1251.",
+            *(adding(f"If it is {language}", "--encoding", name) for language, name in _LIKELY_ENCODINGS.items()),
+        )
     return guess
 
 

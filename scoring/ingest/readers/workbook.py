@@ -20,7 +20,7 @@ from python_calamine import (
 )
 
 from scoring.base.cells import text_of
-from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.errors import ScoringError, adding, listed, unknown
 from scoring.ingest import headers, layout, limits
 from scoring.ingest.cells import columns_of, write_texts
 from scoring.ingest.sheet import Reading, Sheet
@@ -157,6 +157,7 @@ def _only_table(workbook: CalamineWorkbook, reading: Reading) -> str:
     tables = [name for name in wide if any(map(reading.vocabulary.count, tops[name]))] or wide
     if len(tables) != 1:
         raise ScoringError(
-            f"It has the sheets {listed(tables)}. Choose one with --sheet." if tables else "It is empty."
+            f"It has the sheets {listed(tables)}. Choose one with --sheet." if tables else "It is empty.",
+            *(adding("One of", "--sheet", sheet) for sheet in list(tables)[:8]),
         )
     return tables[0]

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed, swapping
 from scoring.base.sqltext import Relation, is_in, literal, name, select_list
 from scoring.ingest import headers
 from scoring.sources import back_dating, customer_ids, customer_labels, labels, leaving_dates, snapshots
@@ -172,7 +172,10 @@ def _refuse_other_kinds(staged: StagedLoad) -> None:
         raise ScoringError("It has no header row. Add one, or name columns by position, as in --col id=column_1.")
     if staged.lookalikes and not staged.roles.get("label"):
         other = staged.lookalikes[0]
-        raise ScoringError(f"It looks like {other}. Use `load {other}`, or --col id=COLUMN if these are customers.")
+        raise ScoringError(
+            f"It looks like {other}. Use `load {other}`, or --col id=COLUMN if these are customers.",
+            swapping(f"To load it as {other}", "customers", other),
+        )
 
 
 def _refuse_unread_date(staged: StagedLoad, overridden: Sequence[Load]) -> None:
@@ -228,5 +231,6 @@ def _is_snapshot_date(staged: StagedLoad, customer_id: str, role: str, day: str)
         raise ScoringError(f"'{column}' does not hold dates. {_DATE_ADVICE}")
     raise ScoringError(
         f"'{column}' has {date_count:,} dates, but customers do not repeat across them, so it is no snapshot date "
-        f"(is it a sign-up date?). {_DATE_ADVICE}"
+        f"(is it a sign-up date?). {_DATE_ADVICE}",
+        adding("If it is today's snapshot", "--date", staged.default_date),
     )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.calendar import DAY, start_of
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, swapping
 from scoring.base.sqltext import Relation, is_in, literal, name, names, same_key, select_list
 from scoring.ingest.spellings import is_blank
 from scoring.sources import event_columns, later_dates, moved_events, order_columns
@@ -61,7 +61,10 @@ class Events(Source):
         if "orders" in staged.lookalikes and (
             not roles.get("behavior") or order_columns.ROLES["quantity"].matches([roles["behavior"]])
         ):
-            raise ScoringError("It looks like orders, with no column of behaviours. Use `scoring load orders`.")
+            raise ScoringError(
+                "It looks like orders, with no column of behaviours. Use `scoring load orders`.",
+                swapping("To load it as orders", "events", "orders"),
+            )
         require("events", roles, sheet.header, "user", "item", "behavior", "time")
         behavior_cell = sheet.cell(roles["behavior"])
         columns = {

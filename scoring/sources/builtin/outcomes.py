@@ -5,7 +5,7 @@ from datetime import date
 from shlex import quote
 
 from scoring.base import calendar
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed, swapping
 from scoring.base.sqltext import Relation, is_in, literal
 from scoring.ingest import headers
 from scoring.sources import customer_ids, labels, leaving_dates, leaving_words, snapshots
@@ -57,7 +57,8 @@ class Outcomes(Source):
         if not (is_plain or staged.options.columns or staged.predecessor):
             raise ScoringError(
                 "It has many columns and no label, so it may not be a list of leavers. "
-                "Name the label with --col label=COLUMN, or add --col label= if every row is a leaver."
+                "Name the label with --col label=COLUMN, or add --col label= if every row is a leaver.",
+                adding("If every row is a leaver", "--col", "label="),
             )
         columns = {
             "customer_id": customer_ids.as_loaded(staged, CUSTOMERS.raw(staged.warehouse)),
@@ -203,7 +204,9 @@ def _refuse_subscriptions(staged: StagedLoad, leaving: leaving_dates.LeavingDate
     if still_here > max(2, 0.05 * ended):
         raise ScoringError(
             f"{still_here:,} of its customers have a row that ended and one that has not, so an end may be only a "
-            "change of plan. Use `scoring load subscriptions`, or add --col label= if every end is a leaving."
+            "change of plan. Use `scoring load subscriptions`, or add --col label= if every end is a leaving.",
+            swapping("To load it as subscriptions", "outcomes", "subscriptions"),
+            adding("If every end is a leaving", "--col", "label="),
         )
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from datetime import date
 
 from scoring.base.calendar import DAY, is_silent
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 from scoring.base.sqltext import Relation, is_in, literal, select_list
 from scoring.ingest import headers
 from scoring.sources import customer_ids, later_dates, subscription_columns, subscription_exports, subscription_prices
@@ -245,7 +245,8 @@ def _day_made(staged: StagedLoad, span: subscription_columns.Span, arrived: date
         # Either nobody has joined since, or those ends were set in advance.
         raise ScoringError(
             f"No subscription starts after {starts[-1]}, but some end until {last}. Give the day on which it was "
-            "exported with --date."
+            "exported with --date.",
+            adding("If it was exported today", "--date", arrived),
         )
     staged.notes.append(
         f"Nothing starts or ends after {last}, so it is an old export. If not, unload it and give --date."

@@ -1,6 +1,6 @@
 """A table beside the earlier loads: what cannot be a correction of them."""
 
-from scoring.base.errors import ScoringError, listed
+from scoring.base.errors import ScoringError, adding, listed
 from scoring.base.sqltext import Relation, is_in, same_key
 from scoring.sources.staging import StagedLoad
 
@@ -27,7 +27,8 @@ def refuse_another_population(staged: StagedLoad, rows: Relation, earlier: str) 
         raise ScoringError(
             "Most of its rates or exposures differ widely from those loaded for the same ages and years. If it is "
             "of other people, "
-            "name them with --set region=NAME or --set sex=NAME. If it is a correction, add --replace."
+            "name them with --set region=NAME or --set sex=NAME. If it is a correction, add --replace.",
+            adding("If it is a correction", "--replace"),
         )
 
 

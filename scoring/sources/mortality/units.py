@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from statistics import linear_regression, median
 from typing import Literal
 
-from scoring.base.errors import ScoringError
+from scoring.base.errors import ScoringError, adding
 from scoring.base.sqltext import Relation, literal
 from scoring.ingest import headers
 from scoring.sources.mortality import layout
@@ -188,5 +188,6 @@ def _by_size(staged: StagedLoad, stated: Relation, middle: float) -> float:
     raise ScoringError(
         f"Its numbers are about {middle:g}, which is unlikely for deaths per 1,000. If they are rates, give their unit "
         "with --per, as in --per 100000 or --per 1000. If they are counts, name the file for deaths and give it "
-        "together with one of exposures."
+        "together with one of exposures.",
+        *(adding(f"If they are per {per:,}", "--per", per) for per in (1_000, 100_000)),
     )

@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from itertools import groupby
 
-from scoring.base.errors import listed
 from scoring.engine.charts import Band, Chart, Line, Lines, Section
-from scoring.mortality import age_charts, series
+from scoring.mortality import age_charts, findings, series
 from scoring.mortality.settings import MortalityContext
+from scoring.store.runs import Run
 
 _MOST_FANS = 200
 _SHOWN_YEARS = 20
@@ -43,7 +43,7 @@ def _rate_fans(context: MortalityContext, scores: str) -> Iterator[Chart]:
         yield Lines(label, "", "", lines, bands, x_format="year", is_small=True)
 
 
-def _spread(context: MortalityContext, run: str) -> list[Chart]:
+def _spread(context: MortalityContext, run: int) -> list[Chart]:
     dispersion = context.warehouse.rows(
         f"select year, coefficient_of_variation, theil_index from results.mortality_dispersion where run_id = {run} "
         "and region_count > 1 order by 1"
@@ -61,41 +61,18 @@ def _spread(context: MortalityContext, run: str) -> list[Chart]:
     ]
 
 
-def section(context: MortalityContext, scores: str) -> Section:
-    warehouse, run = context.warehouse, f"(select any_value(run_id) from {scores})"
-    ((regions, last_year, level),) = warehouse.rows(
-        f"select count(distinct region), max(year), max(level) from {scores}"
-    )
-    highest = warehouse.rows(f"""
-        select region, relative_rate, basis, year from results.mortality_pricing where run_id = {run}
-            and year >= {context.as_of.year}
-        order by year, relative_rate desc limit 1""")
-    detail = "".join(
-        f"For {year}, {region} is highest, {ratio - 1:.0%} above all regions together ({basis})."
-        for region, ratio, basis, year in highest
-        if regions > 1
-    )
-    if shocks := warehouse.column(f"select year from results.mortality_shocks where run_id = {run} order by 1"):
-        detail = f"{detail} Kept out of the trend as shocks: {listed(shocks)}.".strip()
-    charts, lives = _spread(context, run), []
-    if warehouse.count(f"results.life_tables where run_id = {run}"):
+def section(context: MortalityContext, run: Run) -> Section:
+    warehouse, scores = context.warehouse, f"(from results.mortality_forecasts where run_id = {run.run_id})"
+    charts, lives = _spread(context, run.run_id), []
+    if warehouse.count(f"results.life_tables where run_id = {run.run_id}"):
         blocks = series.read_series(context).recent
-        lives = age_charts.fans(context, run, blocks)
-        charts = [
-            *lives,
-            *age_charts.improvement(context, scores, blocks[0]),
-            *age_charts.annuities(context, run),
-            *charts,
-        ]
+        lives = age_charts.fans(context, run.run_id, blocks)
+        improvement = age_charts.improvement(context, scores, blocks[0])
+        charts = [*lives, *improvement, *age_charts.annuities(context, run.run_id), *charts]
     if lives:
         fans = "Life expectancy in years: observed, and forecast with its 95% interval" * lives[0].is_small
     else:
         charts += _rate_fans(context, scores)
-        fans = f"Deaths per 1,000: observed, and forecast with its {level:.0%} interval"
-    return Section(
-        f"{regions:,}",
-        f"region{'s have' if regions != 1 else ' has'} mortality forecast to {last_year}",
-        detail,
-        charts,
-        fans,
-    )
+        fans = f"Deaths per 1,000: observed, and forecast with its {max(context.settings.levels):.0%} interval"
+    found = [findings.life_expectancy(context, run), findings.valuations(context, run)]
+    return Section([*found, *findings.regional_differences(context, run)], charts, fans)
