@@ -9,7 +9,7 @@ import sqlalchemy as sa
 from scoring.audit.past_runs import run_with_rows
 from scoring.base.arguments import as_names
 from scoring.base.calendar import Day, as_day
-from scoring.base.errors import ScoringError, listed, running, unknown
+from scoring.base.errors import ScoringError, listed, running, swapping, unknown
 from scoring.base.sqltext import is_row, literal
 from scoring.base.table import Table
 from scoring.engine import kinds, lifecycle, lineage
@@ -88,7 +88,8 @@ def _matching(warehouse: Warehouse, kind: JobKind[Any], run: Run, parts: Sequenc
             )
             raise ScoringError(
                 f"There is no '{part}' in the {run.job} scores for {run.as_of}. {kind.why_not_scored}".rstrip()
-                + f" Near matches: {listed(near)}."
+                + f" Near matches: {listed(near)}.",
+                *(swapping("For the nearest", part, each) for each in near[:1]),
             )
         tests.append(f"{column}::varchar = {literal(part)}")
         columns = columns[columns.index(column) + 1 :]

@@ -28,10 +28,14 @@ def reasons(
     for row, push in enumerate(pushes):
         first, *others = np.argsort(-push, kind="stable")[:_REASONS_EACH]
         least, phrases = max(_LEAST_PUSH, _LEAST_SHARE * push[first]), []
+        quoted: set[float] = set()
         for subject in (first, *(each for each in others if push[each] >= least)):
             own = members[subject][np.argsort(-contributions[row, members[subject]], kind="stable")]
             facts = [Fact(model_inputs[at], values[row][at], float(x[row, at]), artifact["medians"][at]) for at in own]
-            phrases.append(wording.phrase(facts))
+            # One figure often has several names, as a price and a monthly value do.
+            if not (facts[0].is_amount and facts[0].number > 2 and facts[0].number in quoted):
+                phrases.append(wording.phrase(facts))
+            quoted.add(facts[0].number)
         worded.append("; ".join(dict.fromkeys(phrase.said for phrase in phrases)))
         main_reasons.append(phrases[0].group)
     return worded, main_reasons

@@ -5,7 +5,7 @@ from datetime import date
 
 import numpy as np
 
-from scoring.base.errors import listed
+from scoring.base.errors import counted, listed
 from scoring.churn import fitting, reasons
 from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.examples import ORDER, TrainingSet, training_set
@@ -59,7 +59,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     notes = [
         f"Learnt {meaning} {listed(data.labelled.days)}, from {len(rows):,} rows with {rows.y.sum():,} leavers.",
         f"Validated {'on the later dates' if fitted.is_validated_later else 'out of fold'}; "
-        f"depth {choice.depth}, {choice.rounds} rounds, {choice.components} components.",
+        f"depth {choice.depth}, {choice.rounds} rounds, {counted(choice.components, 'component')}.",
         *data.notes,
         *(f"Left out '{column}': {reason}." for column, reason in data.left_out.items() if reason),
     ]

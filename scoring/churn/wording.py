@@ -7,6 +7,7 @@ import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from typing import NamedTuple
 
 from scoring.base.cells import shown
@@ -114,7 +115,7 @@ class Wording:
             if is_long or fact is silence or fact.name.startswith("wait since last"):
                 return _since(silence, thing, usual)
         since = re.fullmatch("(?i:days since last) (.+)", fact.name)
-        if since and (fact.value is None or fact.is_amount):
+        if since and (fact.is_amount or (thing and fact.value is None)):
             return _since(fact, since[1], None)
         if thing and fact.value is None:
             return Phrase(f"few or no {self._logs[thing]} on record", f"few {self._logs[thing]}")
@@ -156,7 +157,8 @@ class Wording:
 
 def _since(fact: Fact, what: str, usual_gap: float | None) -> Phrase:
     if fact.value is None:
-        return Phrase(f"no {what} on record", f"no recent {what}")
+        # The features of a log look back at least that far.
+        return Phrase(f"no {what} in the last year", f"no recent {what}")
     is_overdue = usual_gap is not None and fact.number > usual_gap
     if not (fact.is_high or is_overdue):
         return Phrase(f"last {what} {_ago(fact.number)}", f"recent {what}")
@@ -177,7 +179,7 @@ def _as_written(fact: Fact) -> Phrase:
         verb = "rose" if fact.number > 0 else "fell" if fact.number else "stayed the same"
         moved = f"{name.removesuffix(' change')} {verb}"
         return Phrase(f"{moved} by {_rounded(abs(fact.number))}" if fact.number else moved, moved)
-    said = f"{name} is {shown(fact.value)}"
+    said = f"{name} is {shown(float(fact.value) if isinstance(fact.value, Decimal) else fact.value)}"
     if fact.median is None:
         return Phrase(said, said)
     return Phrase(said + fact.typically, f"{name} is {'high' if fact.is_high else 'low'}")

@@ -168,5 +168,5 @@ def trust(model: Model, cases: str) -> str:
     few = " With so few, that figure is rough." if validation["positive_count"] < _ENOUGH_CASES else ""
     return (
         f"In testing on {validation['positive_count']:,} {cases} that the model had not seen, the top tenth by score "
-        f"held {validation['lift'] / 10 * covered:.0%}, against {covered / 10:.0%} by chance.{few}{among}"
+        f"held {validation['lift'] / 10 * covered:.0%} of them, against {covered / 10:.0%} by chance.{few}{among}"
     )

@@ -14,7 +14,7 @@ from scoring.store.runs import Run
 
 _MOST_ROWS = 12
 _PENSION_AGE = 65
-_WHO = "concat_ws(', ', region, sex)"
+_WHO = "concat(region, ' (' || sex || ')')"
 
 
 def _year(context: MortalityContext, run: Run) -> int:

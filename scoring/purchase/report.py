@@ -33,14 +33,14 @@ def answer(context: PurchaseContext, model: Model, run: Run) -> Answer:
         f"select count(*), sum(likelihood) from results.user_segments {of_run} and segment <> 'guests'"
     )
     labelled = warehouse.value(f"select count(distinct user_id) from results.purchase_scores {of_run} and label")
-    when, trust = "that day" if horizon == 1 else f"within {horizon} days", classifiers.trust(model, "buys")
+    when, trust = f"on {run.as_of}" if horizon == 1 else f"within {horizon} days", classifiers.trust(model, "buys")
     table, order = ("purchase_scores", "probability desc")
     if context.settings.grain != "user":
         table, order = "purchase_recommendations", "user_id, rank"
     query = f"from {table} where job = {literal(run.job)} order by {order} limit 10"
     if buyers is None:
         return Answer(f"{labelled:,}", f"users are labelled as likely to buy {when}", "", trust, query)
-    detail = f"The likeliest buys, which are labelled, are those of {counted(labelled, 'user')}."
+    detail = f"A likely buy is labelled for {counted(labelled, 'user')}."
     return Answer(f"{buyers:,.0f}", f"of {known:,} known users are expected to buy {when}", detail, trust, query)
 
 
@@ -72,7 +72,7 @@ def _groups(context: PurchaseContext, run: Run) -> Table:
         for group, count, buyers, share in found
     ]
     note = "".join(
-        f"Most expected buyers are in the group {top[0]}." for top in sorted(found, key=lambda row: row[2])[-1:]
+        f"The {top[0]} group has the most expected buyers." for top in sorted(found, key=lambda row: row[2])[-1:]
     )
     if slipping := sum(count for group, count, *_ in found if group == "slipping"):
         note += f" The {slipping:,} who are slipping used to come back, and are the first to win back."

@@ -46,6 +46,7 @@ def layout(chart: Map) -> dict[str, Any]:
         "width": _WIDTH,
         "height": height,
         "shapes": [shape for shape in drawn if shape["path"]],
+        "places": list(_places(regions, rings)),
         "key": [f"{shade * step:+.0%}" if shade else "0" for shade in range(-len(_EDGES), len(_EDGES) + 1)],
     }
 
@@ -57,10 +58,7 @@ def _shapes(chart: Map) -> list[tuple[Mapping[str, Any], list[Array]]]:
             raise ScoringError(f"{chart.file.name} is over {_LARGEST_BYTES // 2**20} MB. Simplify its outlines.")
         features = json.loads(chart.file.read_bytes())["features"]
         shapes = [
-            (
-                dict(each.get("properties") or {}, id=each.get("id")) | (each.get("properties") or {}),
-                list(_rings(each.get("geometry"))),
-            )
+            ({"id": each.get("id"), **(each.get("properties") or {})}, list(_rings(each.get("geometry"))))
             for each in features
         ]
     except OSError as error:
@@ -128,6 +126,15 @@ def _projected(shapes: Sequence[Sequence[Array]], has_value: Sequence[bool]) -> 
     scale = min((_WIDTH - 8) / size[0], _MOST_HEIGHT / size[1])
     corner = np.array([(_WIDTH - scale * size[0]) / 2, 4])
     return [[(ring - low) * scale + corner for ring in rings] for rings in flats], round(scale * size[1]) + 8
+
+
+def _places(regions: Sequence[str | None], shapes: Sequence[Sequence[Array]]) -> Iterator[tuple[str, int, int]]:
+    """The middle of each region that has room for its name, since paper and phones show no tooltip."""
+    for region, rings in zip(regions, shapes, strict=True):
+        largest = max(rings, key=lambda ring: np.ptp(ring, axis=0).prod())
+        (width, height), (x, y) = np.ptp(largest, axis=0), (largest.min(axis=0) + largest.max(axis=0)) / 2
+        if region and width > 16 * len(region.encode()) * (1 if region.isascii() else 0.7) and height > 50:
+            yield region, round(x), round(y)
 
 
 def _path(rings: Sequence[Array]) -> str:

@@ -5,6 +5,8 @@ import pandas as pd
 import pytest
 from helpers import DAY, day, refusal
 
+import scoring
+
 COUNT = 12_000
 
 
@@ -48,6 +50,7 @@ def test_the_interval_holds_the_true_effect_and_training_is_not_misled(ws, campa
     ) == [(called, 0, None)]
     ws.run("churn", day(34))
     found = ws.frame("from campaign_results").set_index("campaign")
+    assert f">{found.customers_saved['call']:,.0f} (" in scoring.report(ws.workspace).read_text(encoding="utf-8")
     assert 0 < found.saved_share_lower.call < saved_share < found.saved_share_upper.call < saved_share + 0.08
     assert found.saved_share_lower.letter < 0 < found.saved_share_upper.letter
     assert "contacted in 'call' to leave" in ws.value("select notes::varchar from models order by model_id desc")

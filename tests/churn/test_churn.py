@@ -75,7 +75,7 @@ def test_any_columns(ws, customers):
     ws.run("churn")
     assert inputs(ws) == set(frame) - {"customer_id", "churned", "nothing"}
     assert ws.count("(select distinct customer_id, probability from churn_scores_history)") == len(tonight)
-    assert ws.count("churn_scores where reasons like '%last_call = 202%'") > 0
+    assert ws.count("churn_scores where reasons like '%last call was % days ago%'") > 0
 
 
 def test_leaks_are_left_out_and_settings_override(ws, customers):
@@ -239,9 +239,10 @@ def test_reasons_and_segments(scored, customers):
     scores = scored.frame("from churn_scores order by probability desc").merge(customers, on="customer_id")
     assert scores.reasons.notna().tolist() == [True] * 100 + [False] * (len(scores) - 100)
     for row in scores.iloc[:100].to_dict("records"):
-        for column, value in re.findall(r"(\w+) = (.+?) \(\+", row["reasons"]):
+        for column, value in re.findall(r"(\w[\w ]*) is (?!blank)([^;(]*[^;( ])", row["reasons"]):
+            column = column.replace(" ", "_")
             assert value == row[column] if isinstance(row[column], str) else float(value) == row[column]
-    assert scores.reasons.iloc[:100].str.contains("contract = Month-to-month").mean() > 0.7
+    assert scores.reasons.iloc[:100].str.contains("contract is Month-to-month").mean() > 0.7
     assert scored.value("select sum(customer_count) from churn_segments") == scores.label.sum()
 
 

@@ -6,6 +6,7 @@ import pty
 import re
 import subprocess
 from pathlib import Path
+from unittest import mock
 
 import pytest
 from helpers import COMMAND, DAY, Bench, command
@@ -14,6 +15,7 @@ from scoring.cli.main import scoring as root
 from scoring.cli.output import print_rows
 from scoring.cli.streaming import print_result
 from scoring.store.database import Database
+from scoring.synthetic import demo
 
 DOCS = Path(__file__).parents[2] / "docs"
 
@@ -51,8 +53,9 @@ def test_the_demo_fills_every_table_and_replaces_only_itself(tmp_path):
     with_a_load = bench.copy(tmp_path / "loaded")
     with_a_load.load("outcomes", "customer_id,churn_date\nC1,2025-01-05\n")
     command("demo", with_a_load.path, expect=1)
-    command("demo", bench.path)
-    assert bench.count("loads") == 6
+    with mock.patch.object(demo, "init", side_effect=InterruptedError), pytest.raises(InterruptedError):
+        demo.demo(bench.path)
+    assert list(bench.path.iterdir()) == []
 
 
 def test_init_never_changes_a_workspace(ws, tmp_path):
@@ -82,7 +85,9 @@ def test_init_never_changes_a_workspace(ws, tmp_path):
     ],
 )
 def test_bad_input_gets_a_cause(ws, arguments, code, cause):
-    assert cause in ws.cli(*arguments, expect=code)
+    printed = ws.cli(*arguments, expect=code)
+    assert cause in printed
+    assert code == 2 or printed.splitlines()[-1].startswith("  scoring ")
 
 
 def test_a_folder_that_is_no_workspace(tmp_path):

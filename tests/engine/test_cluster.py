@@ -107,7 +107,7 @@ def test_the_scores_equal_the_embedded_ones_even_when_a_worker_dies(scored, work
                 *(bench.frame(f"select {query} order by 1, 2") for bench in (scored, embedded)), rtol=1e-9
             )
         assert sum(worker.poll() is None for worker in workers) == 3 - offset
-    assert scored.count("churn_scores where reasons like '%tickets = %'") > 0
+    assert scored.count("churn_scores where reasons like '%tickets is %'") > 0
 
 
 def test_each_worker_gets_its_own_customers_rows_of_every_table(scored, workers, subscribed):

@@ -79,7 +79,7 @@ def test_a_kind_that_is_missing_or_broken_loses_nothing_and_stops_no_other(ws, r
 
 
 def test_the_manuals_new_source_is_one_file(ws, tmp_path, monkeypatch):
-    manual = (Path(__file__).parents[2] / "docs/architecture.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/contributing.md").read_text()
     (tmp_path / "complaints.py").write_text(manual.split("```python\n")[1].split("```")[0])
     monkeypatch.setattr(builtin, "__path__", [*builtin.__path__, str(tmp_path)])
     monkeypatch.setattr(catalog, "built_in", catalog.built_in.__wrapped__)

@@ -22,6 +22,8 @@ for (const width of [360, 1280]) {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       drawn: all("svg polyline").filter(line => line.getBoundingClientRect().width > 20).length,
       foreign: all("img, script, link, iframe").length,
+      untold: all("figure").filter(figure => !figure.querySelector(".note")?.textContent.trim()).length,
+      spilt: all("figure").filter(figure => figure.scrollWidth > figure.clientWidth + 1).length,
       cards_end: Math.max(...all(".card").map(card => card.getBoundingClientRect().bottom)),
       captions: all("figcaption").map(caption => caption.textContent).join("|"),
     };
@@ -72,11 +74,14 @@ def test_a_browser_draws_it_wide_and_narrow(page, tmp_path):
     found = json.loads(unquote(re.search("<title>(.*?)</title>", dom)[1]))
     assert found["1280"]["cards_end"] < 800
     for seen in found.values():
-        assert (seen["overflow"], seen["foreign"]) == (0, 0)
+        assert [seen[fault] for fault in ("overflow", "foreign", "untold", "spilt")] == [0] * 4
         assert seen["drawn"] > 20
         for caption in (
             "北京市",
             MARKUP,
+            "What calling the riskiest",
+            "Consumer groups",
+            "Sources",
             "Gains",
             "Calibration",
             "ROC",
