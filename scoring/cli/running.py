@@ -19,7 +19,7 @@ from scoring.cli.transfers import print_deliveries, print_pulls
 from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from scoring.engine.run import RunOutcome
+    from scoring.engine.requests import RunOutcome
 
 
 def _print_outcome(outcome: "RunOutcome") -> None:

@@ -75,8 +75,9 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
         )
     else:
         figure, claim = _span(low, high), f"deaths per 1,000 are forecast for {year}, in {counted(regions, 'region')}"
-    for region, ratio, _ in _relative_rates(context, run)[:1]:
-        details.append(f"Mortality is highest in {region}, {ratio - 1:.0%} above all regions together.")
+    for region, ratio, basis in _relative_rates(context, run)[:1]:
+        what = "The crude rate" if basis == "crude" else "Mortality"
+        details.append(f"{what} is highest in {region}, {ratio - 1:.0%} above all regions together.")
     if shocks := warehouse.column(f"select year from results.mortality_shocks {of_run} order by 1"):
         details.append(f"Kept out of the trend as shocks: {listed(shocks)}.")
     coverage = model.validation.get("coverage")

@@ -53,9 +53,10 @@ def _spread(context: MortalityContext, run: int) -> list[Chart]:
         Lines(
             f"Spread among regions: {title}",
             "",
-            title.capitalize(),
+            title[0].upper() + title[1:],
             [Line(title, years, [row[column] for row in dispersion])],
             x_format="year",
+            note="A rising line means that the regions' rates are moving apart.",
         )
         for column, title in ((1, "coefficient of variation"), (2, "Theil index"))
     ]

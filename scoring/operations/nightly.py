@@ -10,7 +10,8 @@ from scoring.base import calendar
 from scoring.base.calendar import DAY, Day
 from scoring.base.errors import ScoringError, describe
 from scoring.engine import cadence, jobs, lineage
-from scoring.engine.run import Request, RunOutcome, current_hashes
+from scoring.engine.requests import Request, RunOutcome
+from scoring.engine.run import current_hashes
 from scoring.loading.pulling import PullOutcome, pull_each
 from scoring.operations import transfers, webhook
 from scoring.operations.delivering import DeliveryOutcome, deliver_each

@@ -11,7 +11,8 @@ from scoring.base.calendar import Day, as_day
 from scoring.base.errors import ScoringError, running
 from scoring.base.progress import track
 from scoring.engine import cadence, jobs, lifecycle
-from scoring.engine.run import Request, RunOutcome, run_job
+from scoring.engine.requests import Request, RunOutcome
+from scoring.engine.run import run_job
 from scoring.operations import webhook
 from scoring.publishing import building, session
 from scoring.store import runs

@@ -10,7 +10,7 @@ from scoring.base.progress import log
 from scoring.workspace.paths import Workspace
 
 if TYPE_CHECKING:
-    from scoring.engine.run import RunOutcome
+    from scoring.engine.requests import RunOutcome
 
 
 def by_job(outcomes: Iterable["RunOutcome"]) -> dict[str, str | None]:

@@ -12,7 +12,7 @@ from scoring.engine.charts import Map
 from scoring.ingest import headers
 from scoring.learning.arrays import Array
 
-_WIDTH, _MOST_HEIGHT = 760, 560
+_WIDTH, _MOST_HEIGHT, _LETTER_PIXELS = 760, 560, 15
 _LARGEST_BYTES = 200 * 2**20
 # The colours change at these multiples of a step, on either side of zero.
 _EDGES, _STEPS = (0.5, 1.5, 2.5), (0.01, 0.02, 0.04, 0.06, 0.1, 0.2, 0.4, 1)
@@ -131,10 +131,18 @@ def _projected(shapes: Sequence[Sequence[Array]], has_value: Sequence[bool]) -> 
 def _places(regions: Sequence[str | None], shapes: Sequence[Sequence[Array]]) -> Iterator[tuple[str, int, int]]:
     """The middle of each region that has room for its name, since paper and phones show no tooltip."""
     for region, rings in zip(regions, shapes, strict=True):
-        largest = max(rings, key=lambda ring: np.ptp(ring, axis=0).prod())
-        (width, height), (x, y) = np.ptp(largest, axis=0), (largest.min(axis=0) + largest.max(axis=0)) / 2
-        if region and width > 16 * len(region.encode()) * (1 if region.isascii() else 0.7) and height > 50:
-            yield region, round(x), round(y)
+        ring = max(rings, key=lambda ring: np.ptp(ring, axis=0).prod())
+        y, following = (ring[:, 1].min() + ring[:, 1].max()) / 2, np.roll(ring, -1, axis=0)
+        if not region or np.ptp(ring[:, 1]) < _LETTER_PIXELS * 3:
+            continue
+        # The middle of a bent region's box may lie in its neighbour, so the widest stretch inside it is taken.
+        crosses = (ring[:, 1] < y) != (following[:, 1] < y)
+        (x0, y0), (x1, y1) = ring[crosses].T, following[crosses].T
+        left, right = max(
+            np.sort(x0 + (y - y0) * (x1 - x0) / (y1 - y0)).reshape(-1, 2), key=lambda ends: ends[1] - ends[0]
+        )
+        if right - left > _LETTER_PIXELS * sum(1 if letter < "\u3000" else 1.6 for letter in region):
+            yield region, round((left + right) / 2), round(y)
 
 
 def _path(rings: Sequence[Array]) -> str:

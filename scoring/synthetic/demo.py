@@ -13,7 +13,7 @@ from scoring.base.errors import ScoringError
 from scoring.base.progress import log
 from scoring.base.table import Table
 from scoring.engine.lineage import fingerprint
-from scoring.engine.run import Request
+from scoring.engine.requests import Request
 from scoring.ingest.options import LoadOptions
 from scoring.loading.loading import load
 from scoring.operations.creation import init

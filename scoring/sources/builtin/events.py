@@ -136,7 +136,8 @@ class Events(Source):
                 "overlaps": ids(staged.loads.touching(self.name, first, last)),
             }
         held_rows = self._each_once(warehouse, staged.loads)
-        identity = moved_events.identity(staged, rows, held_rows, self.key)
+        nearby = f"from ({held_rows}) where {_is_within(coverage)}"
+        identity = moved_events.identity(staged, rows, nearby, self.key)
         moved_from = moved_events.earliest_moved(staged, held_rows, self.raw(warehouse), identity, self.key)
         if moved_from:
             staged.notes.append(f"It gives earlier rows, from {moved_from} on, another user, item or time.")
@@ -179,7 +180,7 @@ class Events(Source):
                 {details}
             from ({self._each_once(warehouse, staged.loads)}) as old
             semi join ({rows}) as new on {same_key(key, "old", "new")}
-            where event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}
+            where {_is_within(coverage)}
             group by all""",
         )
         return held if warehouse.count(held) else None
@@ -235,6 +236,10 @@ class Events(Source):
 
 
 SOURCE = Events()
+
+
+def _is_within(coverage: Coverage) -> str:
+    return f"event_at >= {literal(coverage.first)} and event_at < {literal(coverage.last + DAY)}"
 
 
 def _details(staged: StagedLoad, key: Sequence[str]) -> list[str]:

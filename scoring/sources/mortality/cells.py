@@ -106,11 +106,12 @@ def _refuse_several_values(staged: StagedLoad, rows: Relation, unused: list[str]
     valued = f"""(select *, coalesce(stated_rate, stated_deaths / nullif(stated_exposure, 0), stated_deaths,
         stated_exposure) as value from {rows} where left_out is null and stated_year is not null and value is not
             null)"""
-    several = warehouse.rows(f"""
-        select concat_ws(' ', {key}), list(line order by line) from {valued}
-        group by {key} having count(distinct value) > 1 order by min(line), stated_year limit 5""")
-    if not several:
+    differing = f"from {valued} group by {key} having min(value) < max(value)"
+    if not warehouse.count(f"(select 1 {differing})"):
         return
+    several = warehouse.rows(
+        f"select concat_ws(' ', {key}), list(line order by line) {differing} order by min(line), stated_year limit 5"
+    )
     hints = []
     for column in unused:
         values = warehouse.column(
