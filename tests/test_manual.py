@@ -14,7 +14,7 @@ PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*
 EXPECTED = {
     "subscriptions": (["customers are expected to leave", "(usually every", "identical"], "Retention by starting"),
     "shop": (["known users are expected to buy", "bought before", "slipping"], "Our lists beside simple rules"),
-    "actuary": (["life expectancy at birth", "value_stressed", "65-69"], "Where mortality is higher"),
+    "actuary": (["life expectancies at birth", "value_stressed", "65-69"], "Where mortality is higher"),
 }
 
 

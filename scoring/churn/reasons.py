@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from scoring.churn.wording import Fact, Wording
+from scoring.churn.wording import Fact, Phrase, Wording
 from scoring.engine import inputs
 from scoring.engine.inputs import Input
 from scoring.learning.arrays import Array, Json
@@ -27,15 +27,26 @@ def reasons(
     worded, main_reasons = [], []
     for row, push in enumerate(pushes):
         first, *others = np.argsort(-push, kind="stable")[:_REASONS_EACH]
-        least, phrases = max(_LEAST_PUSH, _LEAST_SHARE * push[first]), []
+        least, phrases = max(_LEAST_PUSH, _LEAST_SHARE * push[first]), list[Phrase]()
         quoted: set[float] = set()
         for subject in (first, *(each for each in others if push[each] >= least)):
             own = members[subject][np.argsort(-contributions[row, members[subject]], kind="stable")]
-            facts = [Fact(model_inputs[at], values[row][at], float(x[row, at]), artifact["medians"][at]) for at in own]
+            facts = [
+                Fact(
+                    model_inputs[at],
+                    values[row][at],
+                    float(x[row, at]),
+                    artifact["medians"][at],
+                    contributions[row, at],
+                )
+                for at in own
+            ]
+            lead = wording.lead(facts)
             # One figure often has several names, as a price and a monthly value do.
-            if not (facts[0].is_amount and facts[0].number > 2 and facts[0].number in quoted):
-                phrases.append(wording.phrase(facts))
-            quoted.add(facts[0].number)
+            is_repeat = lead.is_amount and lead.number > 2 and lead.number in quoted
+            if not phrases or (lead.is_notable and not is_repeat):
+                phrases.append(wording.phrase(lead, facts))
+                quoted.add(lead.number)
         worded.append("; ".join(dict.fromkeys(phrase.said for phrase in phrases)))
         main_reasons.append(phrases[0].group)
     return worded, main_reasons

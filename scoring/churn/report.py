@@ -38,7 +38,9 @@ def answer(context: ChurnContext, model: Model, run: Run) -> Answer:
         return Answer(f"{labelled:,}", f"of {total:,} customers resemble those who have left", detail, trust, query)
     detail = f"{labelled:,} are labelled as high risk."
     if whole:
-        detail = f"With them goes about {revenue:,.0f} of {_revenue_name(context)}, or {revenue / whole:.1%}. {detail}"
+        detail = (
+            f"That puts about {revenue:,.0f} at risk, or {revenue / whole:.1%} of {_revenue_name(context)}. {detail}"
+        )
     claim = f"of {total:,} customers are expected to leave within {context.settings.horizon}"
     return Answer(f"{expected:,.0f}", claim, detail, trust, query)
 
@@ -46,13 +48,13 @@ def answer(context: ChurnContext, model: Model, run: Run) -> Answer:
 def _revenue_name(context: ChurnContext) -> str:
     if context.settings.customer_value is not None:
         return "customer value"
-    return f"the spend of the last {context.settings.horizon}" if context.settings.activity else "monthly revenue"
+    return "recent spend, before any returns" if context.settings.activity else "monthly revenue"
 
 
 def section(context: ChurnContext, model: Model, run: Run) -> Section:
     artifact, scores = model.artifact, _scores(run)
     findings: list[Chart] = [
-        _calls(context, model, run),
+        *([_calls(context, model, run)] if artifact["has_windows"] else []),
         _main_reasons(context, scores),
         *segments.risk_by_columns(context, artifact, scores, [column for column, _ in run.kept_columns]),
         *segments.retention(cohort_of(context)),
@@ -69,7 +71,8 @@ def section(context: ChurnContext, model: Model, run: Run) -> Section:
         classifiers.importance_chart(artifact),
         Lines("MIPCA beside PCA", "Components", "Contribution", spectra, y_format="percent", note=about_spectra),
     ]
-    return Section(findings, diagnostics)
+    unknown = "What calling the riskiest would reach cannot be measured on one extract."
+    return Section(findings, diagnostics, notes=[] if artifact["has_windows"] else [unknown])
 
 
 def _calls(context: ChurnContext, model: Model, run: Run) -> Table:
@@ -81,9 +84,8 @@ def _calls(context: ChurnContext, model: Model, run: Run) -> Table:
             select count(*), coalesce(sum(probability), 0), sum(revenue_at_risk) from (
                 from {_scores(run)} order by probability desc, customer_id
                 limit {math.ceil((run.row_count or 0) * percent / 100)})""")
-        row = {"Call the top": f"{percent}%", "Calls": f"{calls:,}", "Leavers reached": f"{reach[percent]:.0%}"}
-        if model.artifact["has_windows"]:
-            row |= {"Expected today": f"{leavers:,.0f}"} | ({"Revenue at risk": f"{revenue:,.0f}"} if revenue else {})
+        row = {"Call the top": f"{percent}%", "Calls": f"{calls:,}", "Share of leavers": f"{reach[percent]:.0%}"}
+        row |= {"Leavers expected": f"{leavers:,.0f}"} | ({"Revenue at risk": f"{revenue:,.0f}"} if revenue else {})
         rows.append(row)
     note = f"Calling the top 10% reached {reach[10]:.0%} of leavers, where calls at random reach 10%. {basis}"
     return Table.of(rows, "What calling the riskiest would reach", note)
@@ -106,9 +108,10 @@ def _reach(context: ChurnContext, model: Model, run: Run) -> tuple[dict[int, flo
         }
         span = " to ".join(dict.fromkeys(str(day) for day, _ in (days[0], days[-1])))
         return reach, f"Measured on the scores of {span}, against who then left."
-    where = "past days" if model.artifact["has_windows"] else "the extract"
     reach = {percent: float(np.interp(percent / 100, *model.artifact["curves"]["gains"])) for percent in names}
-    return reach, f"Measured on {where}, with rows that the model had not seen."
+    # The stored curve has few points, and this one is known exactly.
+    reach[10] = model.validation.get("lift", 10 * reach[10]) / 10
+    return reach, "Measured on past days, with rows that the model had not seen."
 
 
 def _main_reasons(context: ChurnContext, scores: Relation) -> Bars:

@@ -36,34 +36,36 @@ def risk_by_columns(context: ChurnContext, artifact: Json, scores: Relation, kep
         )
         group, order = _grouping(context, rows, types[column])
         groups = warehouse.rows(f"""
-            select label, count, risk from (
-                select coalesce({group}, '(blank)') as label, count(*) as count, avg(probability) as risk,
-                    min(value) as lowest
-                from {rows} group by 1 having count >= {FEWEST_SHOWN} order by count desc, label limit {_MOST_GROUPS}
-            ) order by {order}""")
+            select coalesce({group}, '(blank)') as label, count(*) as count, avg(probability) as risk
+            from {rows} group by 1 having count >= {FEWEST_SHOWN} order by {order}, label""")
         if len(groups) > 1:
-            (low, _, least), *_, (high, _, most) = sorted(groups, key=lambda each: each[2])
-            yield Bars(
-                f"Risk by {column}",
-                [(f"{label} ({count:,})", risk) for label, count, risk in groups],
-                "percent",
-                note=f"The mean risk is {most:.1%} for {high}, and {least:.1%} for {low}. Customers are in brackets.",
-            )
+            yield _risk_bars(column, groups)
+
+
+def _risk_bars(column: str, groups: Sequence[tuple[str, int, float]]) -> Bars:
+    by_risk, half = sorted(groups, key=lambda each: -each[2]), _MOST_GROUPS // 2
+    (high, _, most), (low, _, least) = by_risk[0], by_risk[-1]
+    note = f"The mean risk is {most:.1%} where {column} is {high}, and {least:.1%} where it is {low}."
+    if len(groups) > _MOST_GROUPS:
+        groups = [*by_risk[:half], *by_risk[-half:]]
+        note += f" These are the highest and the lowest {half} of {len(by_risk):,} groups."
+    bars = [(f"{label} ({count:,})", risk) for label, count, risk in groups]
+    return Bars(f"Risk by {column}", bars, "percent", f"{note} The number of customers is in brackets.")
 
 
 def _grouping(context: ChurnContext, rows: Relation, type_: str) -> tuple[str, str]:
     """SQL for the group of each `value`, and for the order of the groups."""
     if type_.startswith(("DATE", "TIMESTAMP")):
-        return "year(value)::varchar", "lowest"
+        return "year(value)::varchar", "min(value)"
     if type_ != "DOUBLE":
         return as_text("value", type_), "risk desc"
     if context.warehouse.value(f"select count(distinct value) from {rows}") <= _MOST_GROUPS:
-        return as_text("value", type_), "lowest"
+        return as_text("value", type_), "min(value)"
     # Rounded, so that an edge is no one's own value.
     quartiles = context.warehouse.value(f"select quantile_cont(value, [0.25, 0.5, 0.75]) from {rows}")
     edges = sorted({float(f"{each:.2g}") for each in quartiles})
     below = " ".join(f"when value <= {literal(edge)} then 'up to {edge:,.10g}'" for edge in edges)
-    return f"case {below} when value is not null then 'over {edges[-1]:,.10g}' end", "lowest"
+    return f"case {below} when value is not null then 'over {edges[-1]:,.10g}' end", "min(value)"
 
 
 def retention(cohort: Cohort) -> Iterator[Table]:
@@ -75,12 +77,12 @@ def retention(cohort: Cohort) -> Iterator[Table]:
     if (last - first).days < 270:
         period, form = "month", "%Y-%m"
     shares = []
-    for months in _MONTHS:
+    for place, months in enumerate(_MONTHS, 1):
         is_known = f'filter (" start" + interval {months} months <= {literal(last)})'
-        has_stayed = f'not " left" or " end" >= " start" + interval {months} months'
-        shares.append(f"if(count(*) {is_known} >= {_FEWEST_IN_COHORT}, avg(({has_stayed})::integer) {is_known}, null)")
+        shares.append(f"if(count(*) {is_known} >= {_FEWEST_IN_COHORT}, avg(stayed[{place}]::integer) {is_known}, null)")
     cohorts = cohort.warehouse.rows(f"""
-        select date_trunc('{period}', " start") as started, count(*), [{", ".join(shares)}] from {cohort.lifetimes()}
+        select date_trunc('{period}', " start") as started, count(*), [{", ".join(shares)}]
+        from {cohort.retained(_MONTHS)}
         where " start" >= {literal(first)} group by 1 order by 1""")
     rows = [
         {
@@ -91,8 +93,11 @@ def retention(cohort: Cohort) -> Iterator[Table]:
         for started, count, own in cohorts
         if own[0] is not None
     ]
+    measure = "still a customer so many months after starting"
+    if cohort.settings.activity:
+        measure = f"seen again in the {cohort.settings.horizon} that begins so many months after they were first seen"
     note = (
-        "The share still a customer so many months after starting. Read down a column to see whether newer customers "
-        f"stay longer. Those who started before {first} are left out, since not all of their leavers are on record."
+        f"The share {measure}. Read down a column to see whether newer customers stay longer. Those who started before "
+        f"{first} are left out, in case the data's earliest days are not whole."
     )
     yield Table.of(rows[-_MOST_GROUPS:], "Retention by starting cohort", note)

@@ -51,7 +51,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         "log_features": [column for column in automatic if column not in own_columns(context.loads.every)],
         "last_date": str(data.labelled.days[-1]),
         "spectra": fitted.spectra,
-        "medians": reasons.medians(rows.x, data.inputs),
+        "medians": reasons.medians(usual.rows.x, data.inputs),
     }
     meaning = (
         f"who left after {cohort.learnt_after}" if data.labelled.has_windows else "resemblance to those who had left by"

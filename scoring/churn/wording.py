@@ -17,6 +17,9 @@ from scoring.engine.inputs import Input
 
 # A silence is the reason for a whole subject once it is this many of the customer's usual gaps.
 _LONG_SILENCE = 2
+_NOTABLE = 0.2
+# A habit needs rows in this many of the last 12 periods.
+_FEWEST_PERIODS = 3
 # A name, what is said of it, and the group for a high value and for a low one. `{0}` is the first part in brackets.
 _OF_SUBSCRIPTIONS = {
     "days as a customer": ("a customer for {days}{typically}", "a long-standing customer", "a new customer"),
@@ -34,7 +37,8 @@ _OF_LOGS = {
     r"(THINGS(?: .+)?) a month over (\d+) days": ("{rate} the last {1} days{typically}", "many {0}", "few {0}"),
     r"(THINGS) a month since the first": ("{count} a month since the first{typically}", "many {0}", "few {0}"),
     r"(THING) days a month, (?:lately|longer run)": (
-        "{things} on {number} days a month{typically}", "many {things}", "few {things}"),
+        "{more} {things} than most customers", "many {things}", "few {things}"),
+    r"latest (THING .+)": ("{0} totalled {number} on the latest day{typically}", "high {0}", "low {0}"),
     r"periods of (\d+) days with (THINGS), of the last 12": (
         "{1} in {number} of the last 12 periods of {0} days{typically}", "many {1}", "few {1}"),
     r"usual days between (THINGS)": ("about {days} between {0}{typically}", "few {0}", "many {0}"),
@@ -57,6 +61,8 @@ class Fact:
     value: object
     number: float
     median: float | None
+    # What it adds to the log-odds.
+    push: float
 
     @property
     def name(self) -> str:
@@ -69,6 +75,13 @@ class Fact:
     @property
     def is_high(self) -> bool:
         return self.number > (self.median or 0)
+
+    @property
+    def is_notable(self) -> bool:
+        """Whether the value is far enough from the usual one to be worth saying."""
+        if self.median is None or not math.isfinite(self.number):
+            return True
+        return abs(self.number - self.median) > _NOTABLE * abs(self.median)
 
     @property
     def typically(self) -> str:
@@ -100,20 +113,33 @@ class Wording:
         kind = re.search(r" with (.+?)( a month over \d+ days)?$", name)
         return f"{thing} with {kind[1]}" if kind and not name.startswith("periods of") else thing
 
-    def phrase(self, facts: Sequence[Fact]) -> Phrase:
-        """The phrase for one subject's features, of which the first added most."""
-        by_name, fact = {each.name: each for each in facts}, facts[0]
+    def lead(self, facts: Sequence[Fact]) -> Fact:
+        """The one to quote of a subject's features, which come in order of what they add."""
+        thing = self._thing(facts[0].input.name)
+        silence, usual = self._habit(facts, thing)
+        if silence and silence.value is None and not facts[0].is_high:
+            return silence
+        if silence and silence.is_high and silence.number >= _LONG_SILENCE * (usual or math.inf):
+            return silence
+        telling = [each for each in facts if each.push > 0 and each.is_notable]
+        # Having just been active is a sign only beside something else, such as being new.
+        recency = (f"days since last {thing}", f"wait since last {thing}, in usual gaps")
+        lead = next((each for each in telling if each.is_high or each.name not in recency), [*telling, *facts][0])
+        return silence if silence and lead.name in recency else lead
+
+    def _habit(self, facts: Sequence[Fact], thing: str) -> tuple[Fact | None, float | None]:
+        """The days since a log's last row, and the customer's usual gap if they have shown one."""
+        by_name = {each.name: each for each in facts}
+        gap = by_name.get(f"usual days between {self._logs.get(thing)}")
+        is_seldom = any(each.name.startswith("periods of") and each.number < _FEWEST_PERIODS for each in facts)
+        return by_name.get(f"days since last {thing}"), gap.number if gap and gap.is_amount and not is_seldom else None
+
+    def phrase(self, fact: Fact, subject: Sequence[Fact]) -> Phrase:
+        """The phrase for one of a subject's features."""
         thing = self._thing(fact.input.name)
-        silence, gap = (
-            by_name.get(name) for name in (f"days since last {thing}", f"usual days between {self._logs.get(thing)}")
-        )
-        usual = gap.number if gap and gap.is_amount else None
-        if silence and silence.value is None and not fact.is_high:
-            return _since(silence, thing, None)
-        if silence and silence.is_amount:
-            is_long = silence.is_high and usual and silence.number >= _LONG_SILENCE * usual
-            if is_long or fact is silence or fact.name.startswith("wait since last"):
-                return _since(silence, thing, usual)
+        silence, usual = self._habit(subject, thing)
+        if fact is silence:
+            return _since(fact, thing, usual)
         since = re.fullmatch("(?i:days since last) (.+)", fact.name)
         if since and (fact.is_amount or (thing and fact.value is None)):
             return _since(fact, since[1], None)
@@ -148,6 +174,7 @@ class Wording:
                     "rate": f"{count} a month over" if fact.number else f"{count} in",
                     "typically": fact.typically,
                     "things": things,
+                    "more": "more" if fact.is_high else "fewer",
                 }
                 return Phrase(
                     *(form.format(*found.groups(), **words) for form in (said, high if fact.is_high else low))

@@ -89,12 +89,21 @@ class Attempt:
         is_first = not runs.latest(context.warehouse, context.job.name)
         if is_first and self.data_through and any(check.name == "freshness" for check in failed):
             return (running("To score the day after the data ends", *again, self.data_through + calendar.DAY),)
+        if is_first and self.data_through and [check.name for check in failed] == ["last_day_whole"]:
+            return (running("To score that day, from the whole days before it", *again, self.data_through),)
         if checks.can_be_accepted(failed):
             accepted = (
                 word for name in (*self.request.accept, *(each.name for each in failed)) for word in ("--accept", name)
             )
             found.insert(
-                0, running("If the change is real, with your reason", *found[0].words, *accepted, "--reason", "why")
+                0,
+                running(
+                    "If the change is real, with your reason between the quotes",
+                    *found[0].words,
+                    *accepted,
+                    "--reason",
+                    "",
+                ),
             )
         return tuple(found)
 

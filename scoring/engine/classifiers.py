@@ -164,9 +164,13 @@ def trust(model: Model, cases: str) -> str:
         return "In testing, the model was no better than chance, so do not act on its ranking."
     # Lift is over the scored rows, which need not hold every buy.
     covered = validation.get("share_of_buys_covered", 1)
-    among = "" if covered == 1 else f" {1 - covered:.0%} of {cases} were of something that had no score."
+    chance = "against 10% by chance."
+    if covered < 1:
+        chance = (
+            f"which is {validation['lift']:.1f} times a random tenth. Of all {cases}, {1 - covered:.0%} had no score."
+        )
     few = " With so few, that figure is rough." if validation["positive_count"] < _ENOUGH_CASES else ""
     return (
         f"In testing on {validation['positive_count']:,} {cases} that the model had not seen, the top tenth by score "
-        f"held {validation['lift'] / 10 * covered:.0%} of them, against {covered / 10:.0%} by chance.{few}{among}"
+        f"held {validation['lift'] / 10 * covered:.0%} of them, {chance}{few}"
     )

@@ -14,6 +14,7 @@ from scoring.store.runs import Run
 
 _MOST_ROWS = 12
 _PENSION_AGE = 65
+_LEAST_COVERAGE = 0.88
 _WHO = "concat(region, ' (' || sex || ')')"
 
 
@@ -65,7 +66,8 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
     query = f"from mortality_forecasts where job = {literal(run.job)} and year = {year} limit 10"
     if lives:
         figure = _span(lives[-1]["now"], lives[0]["now"])
-        claim = f"years is the life expectancy {_at(lives[0]['age'])} forecast for {year}"
+        what = "the range of life expectancies" if len(lives) > 1 else "the life expectancy"
+        claim = f"years is {what} {_at(lives[0]['age'])} forecast for {year}"
         details += [f"It is longest for {lives[0]['who']}, and shortest for {lives[-1]['who']}."] * (len(lives) > 1)
         query = f"from life_tables where job = {literal(run.job)} and year = {year} and age = {lives[0]['age']}"
     elif is_by_age:
@@ -75,9 +77,8 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
         )
     else:
         figure, claim = _span(low, high), f"deaths per 1,000 are forecast for {year}, in {counted(regions, 'region')}"
-    for region, ratio, basis in _relative_rates(context, run)[:1]:
-        what = "The crude rate" if basis == "crude" else "Mortality"
-        details.append(f"{what} is highest in {region}, {ratio - 1:.0%} above all regions together.")
+    for region, ratio, _ in _relative_rates(context, run)[:1]:
+        details.append(f"The death rate is highest in {region}, {ratio - 1:.0%} above the regions' average.")
     if shocks := warehouse.column(f"select year from results.mortality_shocks {of_run} order by 1"):
         details.append(f"Kept out of the trend as shocks: {listed(shocks)}.")
     coverage = model.validation.get("coverage")
@@ -86,6 +87,8 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
         if coverage is None
         else f"In testing on past years, {coverage:.0%} of actual rates fell inside the 95% intervals."
     )
+    if coverage is not None and coverage < _LEAST_COVERAGE:
+        trust += " They were too narrow then, and may be again."
     return Answer(figure, claim, " ".join(details), trust, query)
 
 
@@ -133,14 +136,14 @@ def regional_differences(context: MortalityContext, run: Run) -> list[Chart]:
     if not (rates := _relative_rates(context, run)):
         return []
     (high, most, basis), (low, least, _), year = rates[0], rates[-1], _year(context, run)
-    note = f"{high} is {most - 1:.0%} above all regions together, and {low} {1 - least:.0%} below. " + (
-        "These are crude rates, which mostly reflect how old a region's people are."
+    note = f"{high} is {most - 1:.0%} above the regions' average, and {low} {1 - least:.0%} below. " + (
+        "Unless the rates were loaded age-adjusted or for one age, they also reflect how old a region's people are."
         if basis == "crude"
         else "Like ages are compared."
     )
     shown, cut = _extremes(rates)
     bars = Bars(
-        f"Mortality in {year}, with all regions as 100",
+        f"Mortality in {year}, with the average as 100",
         [(each[0], round(100 * each[1])) for each in shown],
         note=note + cut,
     )

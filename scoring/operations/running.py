@@ -10,7 +10,7 @@ from scoring.base.arguments import Names, as_names
 from scoring.base.calendar import Day, as_day
 from scoring.base.errors import ScoringError, running
 from scoring.base.progress import track
-from scoring.engine import cadence, jobs, lifecycle
+from scoring.engine import answers, cadence, jobs, lifecycle
 from scoring.engine.requests import Request, RunOutcome
 from scoring.engine.run import run_job
 from scoring.operations import webhook
@@ -123,8 +123,8 @@ def _with_answer(warehouse: Warehouse, outcome: RunOutcome) -> RunOutcome:
     if outcome.status != "succeeded" or not outcome.run_id:
         return outcome
     run = runs.get(warehouse, outcome.run_id)
-    context = jobs.context_of_run(warehouse, run)
-    return replace(outcome, answer=context.job.kind.answer(context, lifecycle.load(warehouse, run.model_id), run))
+    model = lifecycle.load(warehouse, run.model_id)
+    return replace(outcome, answer=answers.of_run(jobs.context_of_run(warehouse, run), model, run))
 
 
 def _due(warehouse: Warehouse, name: str, days: Sequence[date]) -> set[date]:

@@ -171,10 +171,11 @@ def _job_status(database: Database, head: dict[str, Any], today: date, limit: in
             f"To replace them: scoring run {quote(name)} --as-of {as_of} --restate"
         )
     if head["gap_count"]:
-        job.gaps = calendar.ranges(database.column("select as_of from gaps where job = ?", [name]))
+        days = database.column("select as_of from gaps where job = ? order by 1", [name])
+        job.gaps = calendar.ranges(days)
         job.alerts.append(
-            f"No scores for {listed(job.gaps[::-1], most=4)}. The table `gaps` has the causes; "
-            "`scoring backfill` fills them."
+            f"No scores for {listed(job.gaps[::-1], most=4)}. The table `gaps` has the causes. "
+            f"To fill them: scoring backfill {quote(name)} --from {days[0]} --to {days[-1]}"
         )
     if models and models[0]["state"] == "rejected":
         job.alerts.append(f"The retrained model {models[0]['model_id']} was rejected. {models[0]['rejected_because']}")

@@ -40,7 +40,7 @@ def answer(context: PurchaseContext, model: Model, run: Run) -> Answer:
     query = f"from {table} where job = {literal(run.job)} order by {order} limit 10"
     if buyers is None:
         return Answer(f"{labelled:,}", f"users are labelled as likely to buy {when}", "", trust, query)
-    detail = f"A likely buy is labelled for {counted(labelled, 'user')}."
+    detail = f"The labels, which weigh a miss against a false alarm, pick out {counted(labelled, 'user')}."
     return Answer(f"{buyers:,.0f}", f"of {known:,} known users are expected to buy {when}", detail, trust, query)
 
 

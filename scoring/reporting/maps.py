@@ -38,6 +38,7 @@ def layout(chart: Map) -> dict[str, Any]:
         }
         for region, own in zip(regions, rings, strict=True)
     ]
+    key = [f"{shade * step:+.0%}" if shade else "0" for shade in range(-len(_EDGES), len(_EDGES) + 1)]
     lacking = [region for region in chart.values if region not in regions]
     return {
         "type": "map",
@@ -47,7 +48,7 @@ def layout(chart: Map) -> dict[str, Any]:
         "height": height,
         "shapes": [shape for shape in drawn if shape["path"]],
         "places": list(_places(regions, rings)),
-        "key": [f"{shade * step:+.0%}" if shade else "0" for shade in range(-len(_EDGES), len(_EDGES) + 1)],
+        "key": [f"{key[0]} or less", *key[1:-1], f"{key[-1]} or more"],
     }
 
 

@@ -11,7 +11,7 @@ import jinja2
 from scoring.base import calendar
 from scoring.base.errors import ScoringError
 from scoring.base.progress import log, track
-from scoring.engine import kinds, lifecycle
+from scoring.engine import answers, kinds, lifecycle
 from scoring.engine.charts import Chart
 from scoring.engine.jobs import context_of_run, read_job
 from scoring.engine.kind import JobContext
@@ -63,7 +63,7 @@ def _job(warehouse: Warehouse, job: JobStatus) -> dict[str, Any]:
         notes += section.notes
         found |= {
             "model": model,
-            "answer": context.job.kind.answer(context, model, run),
+            "answer": answers.of_run(context, model, run),
             "findings": _laid_out(section.findings, notes),
             "diagnostics": _laid_out(section.diagnostics, notes),
             "small_charts_title": section.small_charts_title,

@@ -106,5 +106,5 @@ def require(kind: str, roles: Mapping[str, str], header: Sequence[str], *needed:
         options = " ".join(f"--col {role}=COLUMN" for role in missing)
         raise ScoringError(
             f"It does not look like {kind}: no column was found for {listed(missing)}. "
-            f"Its columns are {listed(header, most=12)}. If it is the right file, add {options}."
+            f"Its columns are {listed(header, most=40)}. If it is the right file, add {options}."
         )

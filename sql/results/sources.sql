@@ -2,6 +2,8 @@
 with loaded as (
     select
         kind as source,
+        -- Orders are stored among the events, so a job that reads those reads them.
+        any_value(mapping ->> 'stored_with') as stored_with,
         count(*) as load_count,
         min(data_from) as data_from,
         max(data_through) as data_through,
@@ -16,8 +18,10 @@ latest_runs as (
 ),
 
 readers as (
-    select source, list(job order by job) as read_by
-    from (select job, unnest(sources) as source from latest_runs)
+    select source, list(distinct job order by job) as read_by
+    from names
+    left join loaded using (source)
+    join (select job, unnest(sources) as source_read from latest_runs) on source_read in (source, stored_with)
     group by source
 )
 

@@ -71,6 +71,16 @@ def test_the_features_of_one_subject_add_up_to_one_reason():
     assert said(pushes, values)[0] == "no login for 41 days (usually every 3); 1 invoice not yet paid"
 
 
+def test_a_value_close_to_the_usual_one_is_no_second_reason():
+    assert (
+        said(
+            {"invoices not yet paid": 1, "days as a customer": 0.5},
+            {"invoices not yet paid": 2, "days as a customer": 410},
+        )[0]
+        == "2 invoices not yet paid"
+    )
+
+
 def test_one_figure_under_two_names_is_said_once():
     assert said({"mrr": 0.3, "monthly value": 0.2})[0] == "mrr is 12"
 

@@ -12,6 +12,7 @@ import scoring
 from scoring.base.errors import ScoringError
 from scoring.engine.charts import Map
 from scoring.reporting import maps
+from scoring.synthetic import shop
 
 
 def figures(bench):
@@ -47,7 +48,7 @@ def test_churn_reach_is_what_calling_would_have_reached(subscribed, business):
     reached = int(re.search(r"top 10% reached (\d+)%", calls)[1]) / 100
     assert reached == pytest.approx(left[: len(left) // 10].sum() / left.sum(), abs=0.03)
     assert f"<strong>{subscribed.value('select sum(probability) from churn_scores'):,.0f}</strong>" in page
-    assert f"about {subscribed.value('select sum(revenue_at_risk) from churn_scores'):,.0f} of monthly revenue" in page
+    assert f"about {subscribed.value('select sum(revenue_at_risk) from churn_scores'):,.0f} at risk" in page
     ((count, risk),) = subscribed.rows("select count(*), avg(probability) from churn_scores where mrr = 120")
     assert f"120 ({count}) {round(100 * risk, 1):g}%" in texts["Risk by mrr"]
     # A kept column of ids must not list them.
@@ -59,6 +60,32 @@ def test_churn_reach_is_what_calling_would_have_reached(subscribed, business):
     assert re.search(row, texts["Retention by starting cohort"])
     assert re.search(r"churn 'total_billed' of subscriptions.* it adds up", texts["Columns and tables left out"])
     assert re.search(r"logins \S+ [\d,]+ days churn", texts["Sources"])
+
+
+def test_a_shops_cohorts_are_each_followed_as_long(ws):
+    orders = shop.orders(1500, 420, DAY, items=50).drop_duplicates("order_id")
+    ws.load("orders", orders.assign(town=[f"Town {each % 11}" for each in orders.customer_id]))
+    ws.set("churn", activity="orders", keep_columns=["town"], where="town <> 'Town 10'", max_training_rows=3000)
+    ws.run("churn")
+    texts, page = figures(ws)
+    days = orders.assign(day=orders.order_date.dt.normalize())[orders.customer_id % 11 != 10]
+    days["mark"] = days.groupby("customer_id").day.transform("min") + pd.DateOffset(months=1)
+    days["is_seen"] = (days.day >= days.mark) & (days.day < days.mark + pd.DateOffset(months=1))
+    cohort = days[days.groupby("customer_id").day.transform("min").between("2024-04-01", "2024-06-30")]
+    seen = cohort.groupby("customer_id").is_seen.any()
+    assert f"2024 Q2 {len(seen)} {seen.mean():.0%}" in texts["Retention by starting cohort"]
+    risks = ws.column("select town from churn_scores group by 1 order by avg(probability)")
+    assert re.search(f"town is {risks[-1]}, .* it is {risks[0]}. .* of 10 groups", texts["Risk by town"])
+    assert "filter on town." in page
+    assert "Town 10" not in page
+
+
+def test_a_job_that_reads_events_reads_orders(ws):
+    ws.load("orders", shop.orders(80, 60, DAY, items=30))
+    ws.set("purchase", window_days=7, lookback_days=7, horizon_days=3)
+    ws.run("purchase")
+    assert ws.value("select read_by from sources where source = 'orders'") == ["purchase"]
+    assert f"from the run of {day(3)} on" in figures(ws)[1]
 
 
 def test_lists_stand_beside_the_rules_and_the_data_is_accounted_for(scored):

@@ -1,6 +1,7 @@
 """What the churn job needs to know of a workspace's customers, whatever table they come from."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
 from typing import ClassVar
@@ -107,6 +108,11 @@ class Cohort(ABC):
     @abstractmethod
     def followed_span(self) -> tuple[date, date] | None:
         """The days between which every start and every leaving is on record, if there are any."""
+
+    def retained(self, months: Sequence[int]) -> Relation:
+        """Each customer's `" start"`, and in the list `stayed` whether they were a customer so many months later."""
+        tests = (f'not " left" or " end" >= " start" + interval {each} months' for each in months)
+        return f"""(select " start", [{", ".join(tests)}] as stayed from {self.lifetimes()})"""
 
     def source_loads(self, customer_id: str) -> list[int]:
         """The ids of the loads that hold a customer's rows."""

@@ -213,6 +213,24 @@ class History(Cohort):
         last = self.horizon.before(self.last_window_end) if self.settings.activity else self.last_window_end
         return self.first_day, last
 
+    def retained(self, months: Sequence[int]) -> Relation:
+        # Each is judged on that day alone. Going by whether they ever came back would favour those followed longest.
+        span = f"to_months({self.horizon.months}) + to_days({self.horizon.days})"
+        mark = '" start" + to_months(months)'
+        day = f"{mark} + ({span})" if self.settings.activity else mark
+        own = self.spells(f"({self.context.known(self.context.main_source)})")
+        return f"""(
+            select any_value(" start") as " start", list(has_stayed order by months) as stayed from (
+                select customer_id, months, any_value(" start") as " start",
+                    bool_or({self.conditions()[0]}) as has_stayed
+                from (
+                    select *, ({mark})::date as since, ({day})::date as day
+                    from (select *, unnest({literal(list(months))}) as months from {self.lifetimes()}
+                        semi join {own} using (customer_id))
+                ) join {self.spells(self.all_rows)} using (customer_id)
+                group by 1, 2
+            ) group by customer_id)"""
+
     def window_start(self) -> date:
         return self.context.as_of
 

@@ -246,7 +246,7 @@ def _day_made(staged: StagedLoad, span: subscription_columns.Span, arrived: date
         raise ScoringError(
             f"No subscription starts after {starts[-1]}, but some end until {last}. Give the day on which it was "
             "exported with --date.",
-            adding("If it was exported today", "--date", arrived),
+            adding("If it was exported when its dates stop", "--date", min(arrived, last + DAY)),
         )
     staged.notes.append(
         f"Nothing starts or ends after {last}, so it is an old export. If not, unload it and give --date."
