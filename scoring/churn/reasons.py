@@ -13,6 +13,7 @@ from scoring.learning.arrays import Array, Json
 _REASONS_EACH = 3
 # In log-odds. A later reason must also have this share of the first's weight.
 _LEAST_PUSH, _LEAST_SHARE = 0.005, 0.1
+_CLEAR_CORRELATION = 0.2
 
 
 def reasons(
@@ -24,6 +25,7 @@ def reasons(
     subjects = [wording.subject(each.name) for each in model_inputs]
     members = [np.flatnonzero([own == subject for own in subjects]) for subject in dict.fromkeys(subjects)]
     pushes = np.column_stack([contributions[:, own].sum(axis=1) for own in members])
+    middles, ways = artifact["medians"], artifact.get("directions") or [0] * len(model_inputs)
     worded, main_reasons = [], []
     for row, push in enumerate(pushes):
         first, *others = np.argsort(-push, kind="stable")[:_REASONS_EACH]
@@ -33,11 +35,7 @@ def reasons(
             own = members[subject][np.argsort(-contributions[row, members[subject]], kind="stable")]
             facts = [
                 Fact(
-                    model_inputs[at],
-                    values[row][at],
-                    float(x[row, at]),
-                    artifact["medians"][at],
-                    contributions[row, at],
+                    model_inputs[at], values[row][at], float(x[row, at]), middles[at], contributions[row, at], ways[at]
                 )
                 for at in own
             ]
@@ -58,3 +56,20 @@ def medians(x: Array, model_inputs: Sequence[Input]) -> list[float | None]:
         float(np.nanmedian(column)) if not input_.size and len(np.unique(column)) > 4 else None
         for column, input_ in zip(x.T, model_inputs, strict=True)
     ]
+
+
+def directions(x: Array, contributions: Array, model_inputs: Sequence[Input]) -> list[int]:
+    """For each input, 1 if higher values go with more risk from its subject, -1 if lower ones do, else 0.
+
+    Its own contribution would not do: among many alike inputs, one may only correct the others.
+    """
+    wording, found = Wording([each.name for each in model_inputs]), []
+    subjects = np.array([wording.subject(each.name) for each in model_inputs])
+    for values, subject in zip(x.T, subjects, strict=True):
+        pushes = contributions[:, subjects == subject].sum(axis=1)
+        known = ~np.isnan(values)
+        ranks = np.unique(values[known], return_inverse=True)[1]
+        varies = known.any() and ranks.std() > 0 and pushes[known].std() > 0
+        fit = np.corrcoef(ranks, pushes[known])[0, 1] if varies else 0
+        found.append(int(np.sign(fit)) if abs(fit) > _CLEAR_CORRELATION else 0)
+    return found

@@ -35,12 +35,13 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     usual = examples[(examples.period == examples.period.max()) & (data.labelled.has_windows | ~rows.y)]
     sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
     probability = model.probability(usual.rows.x, usual.hashes)
+    contributions = model.contributions(sample.rows.x, sample.hashes)
     rates = [float(rows.y[examples.period == period].mean()) for period in np.unique(examples.period)]
     artifact: Json = classifiers.artifact(
         model.to_json(),
         data.inputs,
         usual=np.column_stack([usual.rows.x, probability]),
-        contributions=model.contributions(sample.rows.x, sample.hashes),
+        contributions=contributions,
         validation=fitted.validation,
     ) | {
         "mean_probability": float(probability.mean()),
@@ -52,6 +53,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         "last_date": str(data.labelled.days[-1]),
         "spectra": fitted.spectra,
         "medians": reasons.medians(usual.rows.x, data.inputs),
+        "directions": reasons.directions(sample.rows.x, contributions, data.inputs),
     }
     meaning = (
         f"who left after {cohort.learnt_after}" if data.labelled.has_windows else "resemblance to those who had left by"

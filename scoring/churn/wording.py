@@ -37,7 +37,7 @@ _OF_LOGS = {
     r"(THINGS(?: .+)?) a month over (\d+) days": ("{rate} the last {1} days{typically}", "many {0}", "few {0}"),
     r"(THINGS) a month since the first": ("{count} a month since the first{typically}", "many {0}", "few {0}"),
     r"(THING) days a month, (?:lately|longer run)": (
-        "{more} {things} than most customers", "many {things}", "few {things}"),
+        "{more} {things} than {others}", "many {things}", "few {things}"),
     r"latest (THING .+)": ("{0} totalled {number} on the latest day{typically}", "high {0}", "low {0}"),
     r"periods of (\d+) days with (THINGS), of the last 12": (
         "{1} in {number} of the last 12 periods of {0} days{typically}", "many {1}", "few {1}"),
@@ -63,6 +63,8 @@ class Fact:
     median: float | None
     # What it adds to the log-odds.
     push: float
+    # 1 if higher values raise the risk, -1 if lower ones do, and 0 if that is unclear.
+    direction: int
 
     @property
     def name(self) -> str:
@@ -77,15 +79,20 @@ class Fact:
         return self.number > (self.median or 0)
 
     @property
+    def is_at_odds(self) -> bool:
+        """Whether it lies on the safer side of the median. It can still raise the risk, which is against the mean."""
+        return self.median is not None and self.direction == (-1 if self.is_high else 1)
+
+    @property
     def is_notable(self) -> bool:
         """Whether the value is far enough from the usual one to be worth saying."""
         if self.median is None or not math.isfinite(self.number):
             return True
-        return abs(self.number - self.median) > _NOTABLE * abs(self.median)
+        return not self.is_at_odds and abs(self.number - self.median) > _NOTABLE * abs(self.median)
 
     @property
     def typically(self) -> str:
-        if self.median is None or _rounded(self.median) == _rounded(self.number):
+        if self.median is None or self.is_at_odds or _rounded(self.median) == _rounded(self.number):
             return ""
         return f" (typically {_rounded(self.median)})"
 
@@ -124,7 +131,8 @@ class Wording:
         telling = [each for each in facts if each.push > 0 and each.is_notable]
         # Having just been active is a sign only beside something else, such as being new.
         recency = (f"days since last {thing}", f"wait since last {thing}, in usual gaps")
-        lead = next((each for each in telling if each.is_high or each.name not in recency), [*telling, *facts][0])
+        lead = next((each for each in telling if each.is_high or each.name not in recency), None)
+        lead = lead or next((each for each in facts if each.name not in recency and each.push > 0), facts[0])
         return silence if silence and lead.name in recency else lead
 
     def _habit(self, facts: Sequence[Fact], thing: str) -> tuple[Fact | None, float | None]:
@@ -166,6 +174,7 @@ class Wording:
         for pattern, (said, high, low) in self._rules.items():
             if found := pattern.fullmatch(fact.name):
                 count = _count(fact.number, found[1]) if found.groups() else ""
+                is_high = fact.is_high != fact.is_at_odds
                 words = {
                     "number": _rounded(fact.number),
                     "days": counted(round(fact.number), "day"),
@@ -174,11 +183,10 @@ class Wording:
                     "rate": f"{count} a month over" if fact.number else f"{count} in",
                     "typically": fact.typically,
                     "things": things,
-                    "more": "more" if fact.is_high else "fewer",
+                    "more": "more" if is_high else "fewer",
+                    "others": "the safer customers" if fact.is_at_odds else "most customers",
                 }
-                return Phrase(
-                    *(form.format(*found.groups(), **words) for form in (said, high if fact.is_high else low))
-                )
+                return Phrase(*(form.format(*found.groups(), **words) for form in (said, high if is_high else low)))
         return None
 
 

@@ -33,6 +33,7 @@ def said(pushes, values=None):
     artifact = {
         "inputs": [{"name": name, "column": name, "type": "number"} for name in USUAL],
         "medians": [median for _, median in USUAL.values()],
+        "directions": [-1 if name.startswith("logins") else 0 for name in USUAL],
     }
     x = np.array([[NAN if value is None else value for value in own]], dtype=np.float32)
     (text,), (main,) = reasons([own], x, np.array([[pushes.get(name, 0) for name in USUAL]], dtype=float), artifact)
@@ -47,6 +48,7 @@ def said(pushes, values=None):
         ("days since last login", 1, "last login yesterday", "recent login"),
         ("logins in last 30 days", 1, "1 login in the last 30 days (typically 8)", "few logins"),
         ("logins a month over 60 days", 0, "no logins in the last 60 days (typically 8)", "few logins"),
+        ("logins in last 30 days", 11, "11 logins in the last 30 days", "few logins"),
         ("trend in logins", 0.3, "fewer logins than before", "fewer logins than before"),
         ("invoices not yet paid", 2, "2 invoices not yet paid", "invoices not yet paid"),
         ("days as a customer", 20, "a customer for 20 days (typically 400)", "a new customer"),
