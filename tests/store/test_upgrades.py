@@ -23,6 +23,7 @@ from scoring.store import migrate
 from scoring.workspace import bundled
 
 ROOT = Path(__file__).parents[2]
+RELEASES = {"0.1.0": "0002", "0.2.0": "0006"}
 RENAMING = f"""
 revision, down_revision = "9000", "{REVISION}"
 renamed_settings = {{"churn": {{"old_horizon": "horizon"}}, "workspace": {{"cores": "threads"}}}}
@@ -32,13 +33,17 @@ def upgrade():
 """
 
 
-@pytest.fixture(params=sorted(Path(__file__).parent.glob("revision_*.tar.xz")), ids=lambda file: file.name)
-def frozen(request, tmp_path):
-    with tarfile.open(request.param) as archive:
+def unpacked(revision, folder):
+    with tarfile.open(Path(__file__).with_name(f"revision_{revision}.tar.xz")) as archive:
         # The first releases of Python 3.11 have no filters.
         archive.extraction_filter = getattr(tarfile, "data_filter", None)
-        archive.extractall(tmp_path)
-    return Bench(tmp_path / "ws")
+        archive.extractall(folder)
+    return Bench(folder / "ws")
+
+
+@pytest.fixture
+def frozen(tmp_path):
+    return unpacked(RELEASES["0.1.0"], tmp_path)
 
 
 def contents(file, columns=None):
@@ -77,6 +82,15 @@ def test_every_stored_value_opens_and_every_run_replays(frozen):
     assert scoring.report(frozen.workspace).is_file()
 
 
+def test_a_workspace_of_0_2_0_opens_whole_and_replays(tmp_path):
+    frozen = unpacked(RELEASES["0.2.0"], tmp_path)
+    before, columns = contents(frozen.path / "warehouse.duckdb")
+    assert len(scoring.status(frozen.workspace).jobs) == 4
+    assert contents(frozen.path / "warehouse.duckdb", columns)[0] == before
+    for run_id in frozen.column("select max(run_id) from runs where status = 'succeeded' group by job"):
+        assert scoring.replay(frozen.workspace, run_id).is_identical
+
+
 def test_the_nights_go_on_with_the_same_models_pins_and_erasures(frozen):
     statuses = {outcome.job: outcome.status for outcome in scoring.run(frozen.workspace, [], day(1))}
     # The purchase job had seen the panel's labels a month early, and the mortality methods have changed.
@@ -107,8 +121,10 @@ def test_untouched_defaults_are_replaced_and_edited_files_kept(frozen, by_alembi
     assert read(frozen.path, "backups/schema_0002/jobs/purchase.toml") == old_default
 
 
-def test_the_recorded_hashes_are_those_of_the_released_files(frozen):
-    released = tomllib.loads((ROOT / "migrations/released_defaults.toml").read_text())["0.1.0"]
+@pytest.mark.parametrize("release", RELEASES)
+def test_the_recorded_hashes_are_those_of_the_released_files(release, tmp_path):
+    frozen = unpacked(RELEASES[release], tmp_path)
+    released = tomllib.loads((ROOT / "migrations/released_defaults.toml").read_text())[release]
     differing = {
         path
         for path, digest in released.items()
