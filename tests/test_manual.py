@@ -26,7 +26,7 @@ def test_a_tutorial_can_be_followed(page, tmp_path):
     done = subprocess.run(["sh", "-ec", script], cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     printed, shown = EXPECTED[page.stem]
-    assert [text for text in printed if text not in done.stdout] == []
+    assert [text for text in printed if text not in done.stdout + done.stderr] == []
     (report,) = tmp_path.glob("*/report.html")
     assert shown in report.read_text(encoding="utf-8")
 

@@ -72,9 +72,8 @@ def run(workspace: Workspace, **arguments: Any) -> None:
     outcomes = scoring.run(workspace, **arguments, report=_print_outcome, with_answers=True)
     answers = {outcome.job: outcome.answer for outcome in outcomes if outcome.answer}
     for job, answer in answers.items():
-        say(f"\n{job}: {answer.figure} {answer.claim}.")
-        for line in filter(None, (answer.detail, answer.trust)):
-            say(f"  {line}")
+        lines = filter(None, (f"{job}: {answer.figure} {answer.claim}.", answer.detail, answer.trust))
+        log.info("\n%s", "\n  ".join(lines))
     _exit_on_failure(outcomes)
     if answers:
         advice.say_next(*(advice.command("query", each.query) for each in answers.values()), advice.command("report"))

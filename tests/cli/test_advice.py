@@ -30,8 +30,8 @@ def test_each_step_leads_to_the_next(tmp_path, customers):
     refused = command("-w", folder, "run", expect=1)
     assert refused.stderr.splitlines()[-1].split()[-2:] == loaded.stderr.split()[-2:] == ["--as-of", "2025-03-02"]
     run = pasted(refused.stderr)
-    assert "resemble those who have left" in run.stdout
-    assert "In testing on" in run.stdout
+    assert "resemble those who have left" in run.stderr
+    assert "In testing on" in run.stderr
     assert "contract is Month-to-month" in pasted(run.stderr, -2).stdout
 
 

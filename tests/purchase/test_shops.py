@@ -248,4 +248,4 @@ def test_the_report_counts_buys_that_were_not_scored(shopped):
     found = json.loads(shopped.column("select validation from models")[0])
     assert found["share_of_buys_covered"] < 0.95
     share = found["lift"] / 10 * found["share_of_buys_covered"]
-    assert f"held {share:.0%} of all cases" in scoring.report(shopped.workspace).read_text()
+    assert f"held {share:.0%} of them" in scoring.report(shopped.workspace).read_text()
