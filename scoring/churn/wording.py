@@ -151,8 +151,8 @@ class Wording:
         since = re.fullmatch("(?i:days since last) (.+)", fact.name)
         if since and (fact.is_amount or (thing and fact.value is None)):
             return _since(fact, since[1], None)
-        if thing and fact.value is None:
-            return Phrase(f"few or no {self._logs[thing]} on record", f"few {self._logs[thing]}")
+        if thing and fact.value is None and fact.name == f"usual days between {self._logs[thing]}":
+            return Phrase(f"{self._logs[thing]} on at most one day in the last year", f"few {self._logs[thing]}")
         return self._by_rule(fact, self._logs.get(thing, "")) or _as_written(fact)
 
     def _thing(self, name: str) -> str:
