@@ -32,9 +32,18 @@ def _first_reason(rules: Sequence[tuple[str, str]]) -> str:
     return f"case {cases} end" if cases else "null::varchar"
 
 
+def _without_needless_tests(staged: StagedLoad, rules: RowRules) -> RowRules:
+    """A column that is a cell as it stands, and has no blank, need not be read to seek one."""
+    filled = (column for column, cell in rules.columns.items() if staged.sheet.survey(cell).is_always_filled)
+    needless = set() if rules.cells else {f"{column} is null" for column in filled}
+    faults, skips = ([rule for rule in each if rule[0] not in needless] for each in (rules.faults, rules.skips))
+    return replace(rules, faults=faults, skips=skips)
+
+
 def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
     """The accepted rows and the counts. Bad rows are set aside, and too many of them refuse the load."""
     warehouse, aside, id_spaces = staged.warehouse, staged.sheet.aside, source.id_spaces(staged.loads)
+    rules = _without_needless_tests(staged, rules)
     skips, erased_ids = list(rules.skips), []
     typed = rules.cells or staged.sheet.cells
     for column, expression in rules.columns.items():
