@@ -26,7 +26,7 @@ from scoring.workspace.paths import Workspace
 def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
     """The folder of a new backup, by default beside the workspace.
 
-    The backup is itself a workspace, made from this one's settings, SQL and warehouse.
+    The backup is itself a workspace, made from this one's settings, SQL, warehouse and history.
     """
     default = workspace.path.with_name(f"{workspace.path.name}-backups") / f"{calendar.now():%Y%m%d-%H%M%S}"
     target = Path(destination or default).expanduser().resolve()
@@ -46,13 +46,15 @@ def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
         with tempfile.TemporaryDirectory(prefix=f"{target.name}.unfinished-", dir=target.parent) as folder:
             copy = Workspace(Path(folder) / "workspace")
             catalog.make_inbox(copy, loads)
-            for own in (workspace.jobs_folder, workspace.sql_folder):
+            for own in filter(Path.exists, (workspace.jobs_folder, workspace.sql_folder, workspace.history_folder)):
                 shutil.copytree(own, copy.path / own.name)
             shutil.copy(workspace.settings_file, copy.settings_file)
             move_into_place(Path(shutil.copy(workspace.warehouse_file, folder)), copy.warehouse_file)
             copy_access(workspace.path, copy.path)
             move_into_place(copy.path, target)
-    session.publish(Workspace(target))
+    # The published copy names its folder, so it is made anew there.
+    with session.writing(Workspace(target), "publish"):
+        pass
     return target
 
 
