@@ -25,20 +25,24 @@ class Additive:
 
         A column marked in `is_rate` already holds a category's log-odds, so it gets a straight line.
         """
-        all_knots, parts = [], []
+        all_knots = []
         for column, straight in zip(rows.x.T, is_rate, strict=True):
             is_blank = np.isnan(column)
             values = column[~is_blank] if not is_blank.all() else np.zeros(1)
             knots = np.unique(
                 np.quantile(values.astype(np.float64), np.linspace(0, 1, 2 if straight else _SEGMENTS + 1))
             )
-            filled = np.where(is_blank, np.median(values), column)
-            ramps = ((filled[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
             all_knots.append((knots, float(np.median(values))))
-            parts.append(np.column_stack([ramps, is_blank]).astype(np.float32))
-        design = np.hstack(parts)
+        # Filled and centred in place, since with hundreds of inputs it is the largest thing in memory.
+        design, start = np.empty((len(rows), sum(len(knots) for knots, _ in all_knots)), np.float32), 0
+        for column, (knots, median) in zip(rows.x.T, all_knots, strict=True):
+            is_blank, end = np.isnan(column), start + len(knots)
+            filled = np.where(is_blank, median, column)
+            design[:, start : end - 1] = ((filled[:, None] - knots[:-1]) / np.diff(knots)).clip(0, 1)
+            design[:, end - 1], start = is_blank, end
         means = design.mean(axis=0)
-        coefficients, intercept = fit_logistic(rows.with_x(design - means), 0.3)
+        design -= means
+        coefficients, intercept = fit_logistic(rows.with_x(design), 0.3)
 
         curves, start = [], 0
         for knots, median in all_knots:

@@ -23,12 +23,16 @@ def with_features(context: ChurnContext, labelled: Labelled) -> Relation:
         return warehouse.temp_table("examples", f"from {rows}")
     scored = warehouse.temp_table("scored days", f"select customer_id, {day} as as_of from {rows}")
     context.at(labelled.days[-1]).expose(lineage.feature_sources(context))
-    return warehouse.temp_table(
-        "examples",
-        f"""select own.*, logs.* exclude (customer_id, as_of) from {rows} as own
-        join ({with_inputs(job.automatic.for_all_days, scored=scored)}) as logs on logs.customer_id =
-            own.customer_id and logs.as_of = {day}""",
-    )
+    # One at a time, and then side by side: joining many tables at once would not fit in memory.
+    parts = [f"from {rows} order by customer_id, {day}"] + [
+        f"select * exclude (customer_id, as_of) from ({with_inputs(query, scored=scored)}) order by customer_id, as_of"
+        for query in job.automatic.for_all_days
+    ]
+    tables = [warehouse.temp_table(f"examples, part {number}", part) for number, part in enumerate(parts)]
+    examples = warehouse.temp_table("examples", f"from {' positional join '.join(tables)}")
+    for table in tables:
+        warehouse.execute(f"drop table {table}")
+    return examples
 
 
 def _day_by_day(context: ChurnContext, labelled: Labelled) -> Relation:

@@ -1,6 +1,6 @@
 """A feature query built up table by table, whose columns have names that a marketer can read."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from textwrap import indent
 
@@ -18,8 +18,8 @@ class Written(AutomaticFeatures):
 
     # What must be run as of each day; None if that is only the cohort.
     for_each_day: str | None = None
-    # The rest. It reads the tables once, for every `customer_id` and `as_of` in a table `scored`.
-    for_all_days: str | None = None
+    # The rest, in parts. Each reads one table once, for every `customer_id` and `as_of` in a table `scored`.
+    for_all_days: Sequence[str] = ()
 
 
 @dataclass
@@ -70,7 +70,10 @@ class Query:
             notes,
             self.origins,
             None if is_cohort_bare and not rest else daily.text("cohort", "* exclude (as_of)"),
-            self.of_any_day.text("scored") if self.of_any_day.queries else None,
+            [
+                Steps(self.of_any_day.queries, {step: key}).text("scored")
+                for step, key in self.of_any_day.joined.items()
+            ],
         )
 
 
