@@ -79,7 +79,7 @@ def test_a_browser_draws_it_wide_and_narrow(page, tmp_path):
         for caption in (
             "北京市",
             MARKUP,
-            "What calling the riskiest",
+            "Risk by contract",
             "Consumer groups",
             "Sources",
             "Gains",
