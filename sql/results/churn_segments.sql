@@ -6,8 +6,8 @@ select
     model_id,
     coalesce(main_reason, '(lower risk, no reasons computed)') as main_reason,
     count(*) as customer_count,
-    avg(probability) as mean_probability,
-    sum(probability) as expected_leavers
+    round(avg(probability), 9) as mean_probability,
+    round(sum(probability), 9) as expected_leavers
 from churn_scores
 where label
 group by 1, 2, 3, 4, 5
