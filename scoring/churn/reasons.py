@@ -22,9 +22,7 @@ def reasons(
     """Each row's `reasons` and its `main_reason`. The inputs about one subject, such as logins, give one reason."""
     model_inputs = inputs.from_json(artifact["inputs"])
     wording = Wording([each.name for each in model_inputs])
-    subjects = [wording.subject(each.name) for each in model_inputs]
-    members = [np.flatnonzero([own == subject for own in subjects]) for subject in dict.fromkeys(subjects)]
-    pushes = np.column_stack([contributions[:, own].sum(axis=1) for own in members])
+    members, pushes = _by_subject(wording, contributions)
     middles, ways = artifact["medians"], artifact.get("directions") or [0] * len(model_inputs)
     worded, main_reasons = [], []
     for row, push in enumerate(pushes):
@@ -50,6 +48,13 @@ def reasons(
     return worded, main_reasons
 
 
+def _by_subject(wording: Wording, contributions: Array) -> tuple[list[Array], Array]:
+    """The positions of each subject's inputs, and a column of what they add together."""
+    subjects = wording.subjects()
+    members = [np.flatnonzero([own == subject for own in subjects]) for subject in dict.fromkeys(subjects)]
+    return members, np.column_stack([contributions[:, own].sum(axis=1) for own in members])
+
+
 def medians(x: Array, model_inputs: Sequence[Input]) -> list[float | None]:
     """Each input's median, which divides high from low; None for a category or an input with few values."""
     return [
@@ -63,13 +68,14 @@ def directions(x: Array, contributions: Array, model_inputs: Sequence[Input]) ->
 
     Its own contribution would not do: among many alike inputs, one may only correct the others.
     """
-    wording, found = Wording([each.name for each in model_inputs]), []
-    subjects = np.array([wording.subject(each.name) for each in model_inputs])
-    for values, subject in zip(x.T, subjects, strict=True):
-        pushes = contributions[:, subjects == subject].sum(axis=1)
-        known = ~np.isnan(values)
-        ranks = np.unique(values[known], return_inverse=True)[1]
-        varies = known.any() and ranks.std() > 0 and pushes[known].std() > 0
-        fit = np.corrcoef(ranks, pushes[known])[0, 1] if varies else 0
-        found.append(int(np.sign(fit)) if abs(fit) > _CLEAR_CORRELATION else 0)
-    return found
+    members, pushes = _by_subject(Wording([each.name for each in model_inputs]), contributions)
+    found = {at: _direction(x[:, at], push) for own, push in zip(members, pushes.T, strict=True) for at in own}
+    return [found[at] for at in range(len(model_inputs))]
+
+
+def _direction(values: Array, push: Array) -> int:
+    known = ~np.isnan(values)
+    ranks = np.unique(values[known], return_inverse=True)[1]
+    varies = known.any() and ranks.std() > 0 and push[known].std() > 0
+    fit = np.corrcoef(ranks, push[known])[0, 1] if varies else 0
+    return int(np.sign(fit)) if abs(fit) > _CLEAR_CORRELATION else 0

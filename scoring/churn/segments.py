@@ -7,7 +7,7 @@ from scoring.base.table import Table
 from scoring.churn.cohorts.choice import cohort_of
 from scoring.churn.cohorts.cohort import Cohort
 from scoring.churn.settings import ChurnContext
-from scoring.engine.charts import Bars
+from scoring.engine.charts import Bars, extremes
 from scoring.learning.arrays import Json
 from scoring.store.column_types import as_text
 
@@ -43,14 +43,12 @@ def risk_by_columns(context: ChurnContext, artifact: Json, scores: Relation, kep
 
 
 def _risk_bars(column: str, groups: Sequence[tuple[str, int, float]]) -> Bars:
-    by_risk, half = sorted(groups, key=lambda each: -each[2]), _MOST_GROUPS // 2
+    by_risk = sorted(groups, key=lambda each: -each[2])
     (high, _, most), (low, _, least) = by_risk[0], by_risk[-1]
     note = f"The mean risk is {most:.1%} where {column} is {high}, and {least:.1%} where it is {low}."
-    if len(groups) > _MOST_GROUPS:
-        groups = [*by_risk[:half], *by_risk[-half:]]
-        note += f" These are the highest and the lowest {half} of {len(by_risk):,} groups."
-    bars = [(f"{label} ({count:,})", risk) for label, count, risk in groups]
-    return Bars(f"Risk by {column}", bars, "percent", f"{note} The number of customers is in brackets.")
+    ends, cut = extremes(by_risk, _MOST_GROUPS, "groups")
+    bars = [(f"{label} ({count:,})", risk) for label, count, risk in (ends if cut else groups)]
+    return Bars(f"Risk by {column}", bars, "percent", f"{note}{cut} The number of customers is in brackets.")
 
 
 def _grouping(context: ChurnContext, rows: Relation, type_: str) -> tuple[str, str]:

@@ -105,15 +105,19 @@ class Wording:
         # The longest first, so that "support tickets" is not taken for "tickets".
         plurals = sorted({found[1] or found[2] for found in logs if found}, key=lambda name: (-len(name), name))
         self._logs = {singular(plural): plural for plural in plurals}
+        self._names, self._thing_of = names, {name: self._thing(name) for name in names}
         things, thing = ("|".join(map(re.escape, each)) or "(?!)" for each in (plurals, self._logs))
         self._rules = {
             re.compile(pattern.replace("THINGS", f"(?:{things})").replace("THING", f"(?:{thing})")): forms
             for pattern, forms in (_OF_SUBSCRIPTIONS | _OF_LOGS).items()
         }
 
-    def subject(self, name: str) -> str:
-        """What a feature is about: a log, one kind of its rows, its lateness, or else only itself."""
-        if not (thing := self._thing(name)):
+    def subjects(self) -> list[str]:
+        """What each feature is about: a log, one kind of its rows, its lateness, or else only itself."""
+        return [self._subject(name) for name in self._names]
+
+    def _subject(self, name: str) -> str:
+        if not (thing := self._thing_of[name]):
             return name
         if re.search(r" late\b| not yet |^longest wait ", name):
             return f"{thing} late"
@@ -122,7 +126,7 @@ class Wording:
 
     def lead(self, facts: Sequence[Fact]) -> Fact:
         """The one to quote of a subject's features, which come in order of what they add."""
-        thing = self._thing(facts[0].input.name)
+        thing = self._thing_of[facts[0].input.name]
         silence, usual = self._habit(facts, thing)
         if silence and silence.value is None and not facts[0].is_high:
             return silence
@@ -144,7 +148,7 @@ class Wording:
 
     def phrase(self, fact: Fact, subject: Sequence[Fact]) -> Phrase:
         """The phrase for one of a subject's features."""
-        thing = self._thing(fact.input.name)
+        thing = self._thing_of[fact.input.name]
         silence, usual = self._habit(subject, thing)
         if fact is silence:
             return _since(fact, thing, usual)

@@ -36,18 +36,20 @@ def _print_outcome(outcome: "RunOutcome") -> None:
         say(f"{outcome.job} {outcome.as_of}: {outcome.message}.")
 
 
+def _failed(outcomes: Sequence["RunOutcome"]) -> list["RunOutcome"]:
+    return [outcome for outcome in outcomes if outcome.status in ("failed", "gap")]
+
+
 def _failures(outcomes: Sequence["RunOutcome"]) -> str:
     days: dict[str, list[date]] = {}
-    for outcome in outcomes:
-        if outcome.status in ("failed", "gap"):
-            days.setdefault(outcome.job, []).append(outcome.as_of)
+    for outcome in _failed(outcomes):
+        days.setdefault(outcome.job, []).append(outcome.as_of)
     return "; ".join(f"{job} failed for {listed(ranges(own))}" for job, own in days.items())
 
 
 def _exit_on_failure(outcomes: Sequence["RunOutcome"]) -> None:
-    if failures := _failures(outcomes):
-        first = next(outcome for outcome in outcomes if outcome.status in ("failed", "gap"))
-        raise ScoringError(f"{failures}. Earlier scores stay current.", *first.remedies)
+    if failed := _failed(outcomes):
+        raise ScoringError(f"{_failures(failed)}. Earlier scores stay current.", *failed[0].remedies)
 
 
 def _run_options(command: Command) -> Command:

@@ -85,27 +85,17 @@ class Attempt:
         if not failed:
             return error.remedies if isinstance(error, ScoringError) else ()
         again = ("run", context.job.name, "--as-of")
-        found = [running("Once that is put right", *again, context.as_of, *["--restate"] * self.request.restate)]
         is_first = not runs.latest(context.warehouse, context.job.name)
         if is_first and self.data_through and any(check.name == "freshness" for check in failed):
             return (running("To score the day after the data ends", *again, self.data_through + calendar.DAY),)
         if is_first and self.data_through and [check.name for check in failed] == ["last_day_whole"]:
             return (running("To score that day, from the whole days before it", *again, self.data_through),)
-        if checks.can_be_accepted(failed):
-            accepted = (
-                word for name in (*self.request.accept, *(each.name for each in failed)) for word in ("--accept", name)
-            )
-            found.insert(
-                0,
-                running(
-                    "If the change is real, with your reason between the quotes",
-                    *found[0].words,
-                    *accepted,
-                    "--reason",
-                    "",
-                ),
-            )
-        return tuple(found)
+        retry = running("Once that is put right", *again, context.as_of, *["--restate"] * self.request.restate)
+        if not checks.can_be_accepted(failed):
+            return (retry,)
+        names = (*self.request.accept, *(check.name for check in failed))
+        accepting = (*retry.words, *(word for name in names for word in ("--accept", name)), "--reason", "")
+        return running("If the change is real, with your reason between the quotes", *accepting), retry
 
     def _check(self, *found: Check) -> None:
         self.checks += found

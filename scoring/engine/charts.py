@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
 from scoring.base.table import Table
 
@@ -76,6 +76,14 @@ class Map:
 
 # One with nothing to show is left off the page.
 Chart = Lines | Bars | Heatmap | Map | Table
+
+
+def extremes(rows: Sequence[Any], most: int, unit: str = "") -> tuple[list[Any], str]:
+    """At most so many of the sorted rows, from both ends, and a sentence if any are left out."""
+    if len(rows) <= most:
+        return list(rows), ""
+    half, total = most // 2, f"{len(rows):,} {unit}".strip()
+    return [*rows[:half], *rows[-half:]], f" These are the highest and the lowest {half} of {total}."
 
 
 @dataclass(frozen=True)

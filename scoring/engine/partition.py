@@ -62,12 +62,18 @@ def as_parquet(stream: Path, file: Path) -> None:
         database.write_parquet("from incoming", file, "compression uncompressed")
 
 
-def _set_up(database: Database, zone: str, variables: Mapping[str, object], views: Mapping[str, str]) -> None:
-    database.set_zone(zone)
-    database.set_variables(variables)
-    database.execute("create schema known; create schema shared; create schema held")
-    for table, query in views.items():
-        database.execute(f"create view {sqltext.qualified(table)} as {query}")
+class _FeatureDatabase(Database):
+    """A database in memory in which feature SQL runs as it does in the warehouse."""
+
+    def __init__(self, zone: str, variables: Mapping[str, object], spill_folder: Path, **config: Any) -> None:
+        super().__init__(temp_directory=str(spill_folder), preserve_insertion_order=False, **config)
+        self.set_zone(zone)
+        self.set_variables(variables)
+        self.execute("create schema known; create schema shared; create schema held")
+
+    def add_views(self, views: Mapping[str, str]) -> None:
+        for table, query in views.items():
+            self.execute(f"create view {sqltext.qualified(table)} as {query}")
 
 
 @dataclass(frozen=True)
@@ -81,19 +87,18 @@ class Query:
 
     def write(self, tables: Mapping[str, Sequence[Path]], output: Path, spill_folder: Path) -> None:
         files = {table: f"from {sqltext.parquet(*parts)}" for table, parts in tables.items()}
-        with Database(threads=1, temp_directory=str(spill_folder), preserve_insertion_order=False) as database:
-            _set_up(database, self.zone, self.variables, {**files, **self.views})
+        with _FeatureDatabase(self.zone, self.variables, spill_folder, threads=1) as database:
+            database.add_views({**files, **self.views})
             database.write_parquet(self.sql, output, "compression uncompressed")
 
 
-class Worker(Database):
+class Worker(_FeatureDatabase):
     """A database in memory that scores one partition after another. `common` has the files that they all read."""
 
     def __init__(self, task: Task, common: Files, spill_folder: Path, threads: int, **config: Any) -> None:
-        super().__init__(threads=threads, temp_directory=str(spill_folder), preserve_insertion_order=False, **config)
+        super().__init__(task.zone, task.variables, spill_folder, threads=threads, **config)
         self._task, self._threads = task, threads
-        views = {table: f"from {sqltext.parquet(file)}" for table, file in common.items()}
-        _set_up(self, task.zone, task.variables, views)
+        self.add_views({table: f"from {sqltext.parquet(file)}" for table, file in common.items()})
 
     def score(self, own: Files, output: Path) -> Array:
         """The sample of one partition's inputs and scores, after writing its scores to `output`."""

@@ -5,10 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Literal
 
-from scoring.base.errors import (
-    Remedy,
-    ScoringError,
-)
+from scoring.base.errors import Remedy, ScoringError
 from scoring.engine.charts import Answer
 
 

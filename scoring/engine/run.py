@@ -3,10 +3,7 @@
 from datetime import date
 from typing import Any
 
-from scoring.base.errors import (
-    ScoringError,
-    listed,
-)
+from scoring.base.errors import ScoringError, listed
 from scoring.engine import jobs, lifecycle, lineage
 from scoring.engine.attempt import Attempt, record_failure
 from scoring.engine.kind import JobContext

@@ -1,13 +1,12 @@
 """A mortality run's answer, and the tables behind it: life expectancy, valuations and regional differences."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from scoring.base.errors import counted, listed
 from scoring.base.sqltext import literal
 from scoring.base.table import Table
-from scoring.engine.charts import Answer, Bars, Chart, Map
+from scoring.engine.charts import Answer, Bars, Chart, Map, extremes
 from scoring.mortality.settings import MortalityContext
 from scoring.store.models import Model
 from scoring.store.runs import Run
@@ -28,9 +27,8 @@ def _at(age: int) -> str:
     return f"at {age or 'birth'}"
 
 
-def _lives(context: MortalityContext, run: Run) -> list[dict[str, Any]]:
+def _lives(context: MortalityContext, run: Run, year: int) -> list[dict[str, Any]]:
     """Each life table's figures at the youngest age, longest first."""
-    year = _year(context, run)
     return context.warehouse.table(f"""
         with own as (from results.life_tables where run_id = {run.run_id} and life_expectancy is not null),
         youngest as (from own where age = (select min(age) from own))
@@ -47,11 +45,11 @@ def _lives(context: MortalityContext, run: Run) -> list[dict[str, Any]]:
         where now is not null order by now desc, who""").records()
 
 
-def _relative_rates(context: MortalityContext, run: Run) -> list[tuple[str, float, str]]:
+def _relative_rates(context: MortalityContext, run: Run, year: int) -> list[tuple[str, float, str]]:
     """Each region's rate over that of all, highest first, with the basis; none if there is only one."""
     found = context.warehouse.rows(f"""
         select region, any_value(relative_rate), any_value(basis) from results.mortality_pricing
-        where run_id = {run.run_id} and year = {_year(context, run)} and relative_rate is not null
+        where run_id = {run.run_id} and year = {year} and relative_rate is not null
         group by 1 order by 2 desc, 1""")
     return found if len(found) > 1 else []
 
@@ -62,7 +60,7 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
         select count(distinct region), max(year), min(rate) filter (year = {year}), max(rate) filter (year = {year}),
             count(distinct age_group) > 1
         from results.mortality_forecasts {of_run}""")
-    lives, details = _lives(context, run), []
+    lives, details = _lives(context, run, year), []
     query = f"from mortality_forecasts where job = {literal(run.job)} and year = {year} limit 10"
     if lives:
         figure = _span(lives[-1]["now"], lives[0]["now"])
@@ -77,7 +75,7 @@ def answer(context: MortalityContext, model: Model, run: Run) -> Answer:
         )
     else:
         figure, claim = _span(low, high), f"deaths per 1,000 are forecast for {year}, in {counted(regions, 'region')}"
-    for region, ratio, _ in _relative_rates(context, run)[:1]:
+    for region, ratio, _ in _relative_rates(context, run, year)[:1]:
         details.append(f"The death rate is highest in {region}, {ratio - 1:.0%} above the regions' average.")
     if shocks := warehouse.column(f"select year from results.mortality_shocks {of_run} order by 1"):
         details.append(f"Kept out of the trend as shocks: {listed(shocks)}.")
@@ -96,16 +94,13 @@ def _span(low: float, high: float) -> str:
     return "–".join(dict.fromkeys(f"{each:.1f}" if high >= 1 else f"{each:.2g}" for each in (low, high)))
 
 
-def _extremes(rows: Sequence[Any]) -> tuple[list[Any], str]:
-    """As many of the sorted rows as a page has room for, and a sentence if any are left out."""
-    half = _MOST_ROWS // 2
-    if len(rows) <= _MOST_ROWS:
-        return list(rows), ""
-    return [*rows[:half], *rows[-half:]], f" These are the highest and the lowest {half} of {len(rows):,}."
+def charts(context: MortalityContext, run: Run) -> list[Chart]:
+    year = _year(context, run)
+    return [_life_expectancy(context, run, year), _valuations(context, run), *_regional_differences(context, run, year)]
 
 
-def life_expectancy(context: MortalityContext, run: Run) -> Table:
-    (lives, cut), year = _extremes(_lives(context, run)), _year(context, run)
+def _life_expectancy(context: MortalityContext, run: Run, year: int) -> Table:
+    lives, cut = extremes(_lives(context, run, year), _MOST_ROWS)
     rows = [
         {"For": each["who"], _at(each["age"]).capitalize(): f"{each['now']:.1f}"}
         | {"95% interval": f"{each['lower']:.1f}–{each['upper']:.1f}"}
@@ -116,14 +111,14 @@ def life_expectancy(context: MortalityContext, run: Run) -> Table:
     return Table.of(rows, f"Life expectancy in {year}", f"The years still to live, if that year's rates held.{cut}")
 
 
-def valuations(context: MortalityContext, run: Run) -> Table:
+def _valuations(context: MortalityContext, run: Run) -> Table:
     found = context.warehouse.rows(f"""
         select {_WHO}, age, first_year, interest_rate, value, value_stressed from results.mortality_valuations
         where run_id = {run.run_id} and product = 'annuity_due' and term_years is null
         qualify age = arg_min(age, (abs(age - {_PENSION_AGE}), age)) over () order by value desc, 1""")
     if not found:
         return Table([], [])
-    (shown, cut), (_, age, year, interest, *_) = _extremes(found), found[0]
+    (shown, cut), (_, age, year, interest, *_) = extremes(found, _MOST_ROWS), found[0]
     rows = [[who, f"{value:.2f}", f"{worst:.2f}", f"{worst / value - 1:+.1%}"] for who, *_, value, worst in shown]
     note = (
         f"What 1 a year for life, paid in advance from {year}, is worth at {100 * interest:g}% interest. Stressed is "
@@ -132,16 +127,16 @@ def valuations(context: MortalityContext, run: Run) -> Table:
     return Table(["For", "Value", "Stressed", "Margin"], rows, f"A life annuity {_at(age)}", note)
 
 
-def regional_differences(context: MortalityContext, run: Run) -> list[Chart]:
-    if not (rates := _relative_rates(context, run)):
+def _regional_differences(context: MortalityContext, run: Run, year: int) -> list[Chart]:
+    if not (rates := _relative_rates(context, run, year)):
         return []
-    (high, most, basis), (low, least, _), year = rates[0], rates[-1], _year(context, run)
+    (high, most, basis), (low, least, _) = rates[0], rates[-1]
     note = f"{high} is {most - 1:.0%} above the regions' average, and {low} {1 - least:.0%} below. " + (
         "Unless the rates were loaded age-adjusted or for one age, they also reflect how old a region's people are."
         if basis == "crude"
         else "Like ages are compared."
     )
-    shown, cut = _extremes(rates)
+    shown, cut = extremes(rates, _MOST_ROWS)
     bars = Bars(
         f"Mortality in {year}, with the average as 100",
         [(each[0], round(100 * each[1])) for each in shown],

@@ -75,5 +75,4 @@ def section(context: MortalityContext, run: Run) -> Section:
     else:
         charts += _rate_fans(context, scores)
         fans = f"Deaths per 1,000: observed, and forecast with its {max(context.settings.levels):.0%} interval"
-    found = [findings.life_expectancy(context, run), findings.valuations(context, run)]
-    return Section([*found, *findings.regional_differences(context, run)], charts, fans)
+    return Section(findings.charts(context, run), charts, fans)

@@ -1,10 +1,10 @@
 """How earlier purchase scores and lists did, over every buy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import cache
 
 from scoring.base.calendar import DAY
-from scoring.base.sqltext import is_in, same_key
+from scoring.base.sqltext import Relation, is_in, same_key
 from scoring.engine import classifiers
 from scoring.purchase import days, lists
 from scoring.purchase.days import PurchaseContext
@@ -61,17 +61,21 @@ def recall_beside_rules(context: PurchaseContext, run: Run) -> dict[str, float]:
         "known buyers",
         f"select user_id, 1 as weight from results.user_segments {of_run} and user_id in (select user_id from {buys})",
     )
+    if not warehouse.count(users):
+        return {}
     other = "category_id" if thing == "item_id" else "item_id"
     # Most often bought first, and of those the latest.
     again = f"""(
         select user_id, {thing}, null::varchar as {other}, false as label, 'buy' as furthest_behavior,
             count(distinct event_at) + epoch(max(event_at)) / 1e10 as probability
         from ({then.known("events")}) semi join {users} using (user_id) where behavior = 'buy' group by all)"""
-    rules: dict[str, Callable[[], str]] = {
-        "ours": lambda: f"(from results.purchase_recommendations {of_run})",
-        "buy again": lambda: lists.recommendations(then, again, users),
-        "popularity": lambda: lists.recommendations(then, f"(from {again} limit 0)", users),
+
+    def recall(listed: Relation) -> float:
+        return lists.measured(then, listed, buys, users)["recall_at_10"]
+
+    # Each is measured before the next is made, since they share a temporary table.
+    return {
+        "ours": recall(f"(from results.purchase_recommendations {of_run})"),
+        "buy again": recall(lists.recommendations(then, again, users)),
+        "popularity": recall(lists.recommendations(then, f"(from {again} limit 0)", users)),
     }
-    if not warehouse.count(users):
-        return {}
-    return {name: lists.measured(then, listed(), buys, users)["recall_at_10"] for name, listed in rules.items()}

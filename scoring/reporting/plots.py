@@ -152,11 +152,12 @@ def _lines(chart: Lines) -> dict[str, Any] | None:
     def points(x: Sequence[float], y: Sequence[float]) -> list[tuple[float, float]]:
         return [(across.at(one), up.at(other)) for one, other in zip(x, y, strict=True)]
 
+    described = _in_words(chart)
     return {
         **vars(chart),
         "type": "small" if chart.is_small else "lines",
-        "note": chart.note or _in_words(chart),
-        "described": _in_words(chart),
+        "note": chart.note or described,
+        "described": described,
         "width": width,
         "height": height,
         "left": _LEFT,
