@@ -9,16 +9,17 @@ _EVENTS = (
     "user_id varchar, item_id varchar, category_id varchar, behavior varchar, event_at timestamptz, load_id integer"
 )
 _SERIES = "region varchar, sex varchar, age_group varchar"
+# Where each row has another id, naming its compression spares DuckDB the search for a dictionary, half of an insert.
 _TABLES = {
-    "raw.customers": "customer_id varchar, snapshot_date date, load_id integer, churned boolean",
+    "raw.customers": "customer_id varchar using compression zstd, snapshot_date date, load_id integer, churned boolean",
     "raw.outcomes": "customer_id varchar, outcome_date date, churned boolean, load_id integer",
     "raw.events": _EVENTS,
     "raw.repeated_events": _EVENTS,
     "raw.mortality": f"{_SERIES}, year integer, rate double, deaths double, exposure double, load_id integer",
     "raw.set_aside": "load_id integer, line bigint, treatment varchar, reason varchar, content varchar",
     "results.churn_scores": """
-        run_id integer, customer_id varchar, probability double, label boolean, reasons varchar, main_reason varchar,
-        is_holdout boolean, window_start date, window_end date, kept varchar[]""",
+        run_id integer, customer_id varchar using compression uncompressed, probability double, label boolean,
+        reasons varchar, main_reason varchar, is_holdout boolean, window_start date, window_end date, kept varchar[]""",
     "results.purchase_scores": """
         run_id integer, user_id varchar, item_id varchar, category_id varchar, probability double, label boolean,
         furthest_behavior varchar, window_start date, window_end date, kept varchar[]""",

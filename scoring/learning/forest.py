@@ -10,8 +10,8 @@ import numpy as np
 
 from scoring.learning.arrays import Array, Json
 
-# Steps this small stay in the processor's cache.
-_ROWS_AT_ONCE, _TREES_AT_ONCE = 16_384, 16
+# Smaller steps would suit the processor's cache, but threads then spend more time on passing Python's lock.
+_ROWS_AT_ONCE, _TREES_AT_ONCE = 98_304, 16
 # A leaf's number must fit in a byte.
 _DEEPEST = 8
 
@@ -27,7 +27,7 @@ class Forest:
     splits: list[tuple[int, bool, Array]]
     # For each depth, the split of each node (rows) in each tree (columns).
     levels: list[Array]
-    # For each tree, the value of each leaf.
+    # For each tree and each byte, the values of the leaves that the byte numbers. It numbers several of a shallow tree.
     leaves: Array
     base: np.float32
 
@@ -59,16 +59,16 @@ class Forest:
             for kind in np.unique(distinct[:, :2], axis=0)
         ]
         share = np.float32(saved["learner"]["learner_model_param"]["base_score"].strip("[]"))
-        return cls(splits, levels, value[nodes.T].copy(), -np.log(1 / share - 1))
+        return cls(splits, levels, value[nodes.T[:, _leaves_by_byte(len(levels))]].copy(), -np.log(1 / share - 1))
 
     def margin(self, x: Array) -> Array:
         """The log-odds of each row."""
         x = np.asfortranarray(x, dtype=np.float32)
-        total = np.full(len(x), self.base)
+        total = np.empty(len(x))
         for start in range(0, len(x), _ROWS_AT_ONCE):
-            rows = slice(start, start + _ROWS_AT_ONCE)
-            self._add_leaves(self._goes_right(x[rows]), total[rows])
-        return total.astype(np.float64)
+            rows = x[start : start + _ROWS_AT_ONCE]
+            total[start : start + len(rows)] = self._sums(self._goes_right(rows))[: len(rows)]
+        return total
 
     def _goes_right(self, x: Array) -> Array:
         """For each split, a bit for each row that is set if the row goes right.
@@ -81,24 +81,45 @@ class Forest:
             else np.packbits(x[:, column] >= thresholds, axis=1)
             for column, blank_goes_right, thresholds in self.splits
         ]
-        return np.concatenate(bits) if bits else np.empty(0)
+        return np.concatenate(bits) if bits else np.packbits(np.zeros((0, len(x)), dtype=bool), axis=1)
 
-    def _add_leaves(self, goes_right: Array, total: Array) -> None:
+    def _turns(self, goes_right: Array, trees: slice) -> list[Array]:
+        """For each depth and each of the trees, a bit for each row that is set if the row turns right there."""
+        turns: list[Array] = []
+        for level in self.levels:
+            reachable = goes_right[level[:, trees]]
+            # Each earlier turn rules out half of the level's nodes, until each row is left with its own.
+            for turn in reversed(turns):
+                reachable, after_right = reachable[: len(reachable) // 2], reachable[len(reachable) // 2 :]
+                after_right ^= reachable
+                after_right &= turn
+                reachable ^= after_right
+            turns.append(reachable[0])
+        return turns
+
+    def _sums(self, goes_right: Array) -> Array:
+        """The base and each tree's leaf, added in XGBoost's order, for each row and a few spare ones.
+
+        Looking leaves up is the dear part. So the rows are cut into equal parts, and one lookup serves a row of each.
+        """
+        together = self.leaves.shape[2]
+        goes_right = np.pad(goes_right, ((0, 0), (0, -goes_right.shape[1] % together)))
+        size = goes_right.shape[1] // together
+        total = np.full((8 * size, together), self.base)
         for first in range(0, len(self.leaves), _TREES_AT_ONCE):
             trees = slice(first, first + _TREES_AT_ONCE)
-            turns: list[Array] = []
-            for level in self.levels:
-                reachable = goes_right[level[:, trees]]
-                # Each earlier turn rules out half of the level's nodes, until each row is left with its own.
+            turns = self._turns(goes_right, trees)
+            numbers = np.zeros((len(self.leaves[trees]), len(total)), dtype=np.uint8)
+            for part in reversed(range(together)):
                 for turn in reversed(turns):
-                    reachable, after_right = reachable[: len(reachable) // 2], reachable[len(reachable) // 2 :]
-                    after_right ^= reachable
-                    after_right &= turn
-                    reachable ^= after_right
-                turns.append(reachable[0])
-            leaf = np.zeros((len(self.leaves[trees]), len(total)), dtype=np.uint8)
-            for turn in reversed(turns):
-                leaf += leaf
-                leaf += np.unpackbits(turn, axis=1, count=len(total))
-            for values, reached in zip(self.leaves[trees], leaf, strict=True):
-                total += values.take(reached, mode="wrap")
+                    numbers += numbers
+                    numbers += np.unpackbits(turn[:, part * size : (part + 1) * size], axis=1)
+            for values, reached in zip(self.leaves[trees], numbers, strict=True):
+                total += values.take(reached, axis=0, mode="wrap")
+        return total.T.ravel()
+
+
+def _leaves_by_byte(depth: int) -> Array:
+    """For each byte, the numbers of the leaves that are packed into it, from its lowest bits up."""
+    together = _DEEPEST // max(depth, 2)
+    return np.asarray(np.arange(2 ** (depth * together))[:, None] >> depth * np.arange(together) & 2**depth - 1)

@@ -15,7 +15,7 @@ from scoring.base.progress import working
 from scoring.base.sqltext import Relation, literal, name, with_inputs
 from scoring.base.version import REVISION, VERSION
 from scoring.engine import jobs, kinds, lineage
-from scoring.engine.outputs import Output, ScoreTable
+from scoring.engine.outputs import Output
 from scoring.publishing import draft, history
 from scoring.sources import catalog
 from scoring.store import published, runs
@@ -136,7 +136,7 @@ def _publication(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
 def _copy_output(warehouse: Warehouse, output: Output, latest: Sequence[RunSummary]) -> None:
     parts = [history.run_rows(output, run) for run in latest] or [history.run_rows(output, None)]
     query = output.gathered_by or " union all by name ".join(parts)
-    if not isinstance(output, ScoreTable):
+    if output.gathered_by:
         warehouse.execute(f"create table published.{output.name} as {query}")
         return
     columns = ", ".join(
@@ -149,10 +149,12 @@ def _copy_output(warehouse: Warehouse, output: Output, latest: Sequence[RunSumma
 
 def _compression(output: Output, column: str, type_: str) -> str:
     """The column's compression clause. Naming a method spares DuckDB trying each one."""
-    if type_ == "BOOLEAN" or (column in output.columns and output.columns[column].is_unique):
+    declared = output.columns.get(column)
+    # Even uncompressed, a stretch of equal numbers or dates is stored as one.
+    is_constant = column in ("run_id", "as_of", "model_id") or (declared and type_ == "DATE")
+    if type_ == "BOOLEAN" or is_constant or (declared and declared.is_unique):
         return "using compression uncompressed"
-    is_constant = column in ("run_id", "as_of", "model_id") or (column in output.columns and type_ == "DATE")
-    return "using compression dictionary" if type_ == "VARCHAR" else "using compression rle" * is_constant
+    return "using compression dictionary" * (type_ == "VARCHAR")
 
 
 def _add_views(aside: Path, history_folder: Path, committed: Sequence[RunSummary]) -> None:

@@ -11,6 +11,9 @@ from scoring.store.files import move_into_place
 from scoring.store.runs import RunSummary
 from scoring.store.warehouse import Warehouse
 
+# At its lowest level zstd is as quick as the default, and halves the file.
+_PARQUET = "compression zstd, compression_level 1, dictionary_size_limit 2000, write_bloom_filter false"
+
 
 def run_rows(table: Output, run: RunSummary | None) -> str:
     """A query for one run's rows of a result table as users see them; with no run, for the empty table."""
@@ -50,7 +53,7 @@ def write_missing(warehouse: Warehouse, table: Output, runs: Sequence[RunSummary
         if rewrite or not _is_whole(target):
             target.parent.mkdir(parents=True, exist_ok=True)
             aside = workspace.scratch / "history.parquet"
-            warehouse.write_parquet(run_rows(table, run), aside, "dictionary_size_limit 2000, write_bloom_filter false")
+            warehouse.write_parquet(run_rows(table, run), aside, _PARQUET)
             readers = workspace.results_file if workspace.results_file.exists() else workspace.warehouse_file
             move_into_place(aside, target, like=readers)
 

@@ -32,7 +32,7 @@ def fitted(random, rounds, **parameters):
     rounds=st.integers(1, 40),
     # The larger ones leave lopsided trees, and trees that are one leaf.
     gamma=st.sampled_from([0, 3, 30, 1e9]),
-    count=st.sampled_from([0, 1, 7, 64, 1001, 20_000]),
+    count=st.sampled_from([0, 1, 7, 64, 1001, 20_000, 100_003]),
 )
 def test_margins_are_xgboosts(seed, depth, rounds, gamma, count):
     random = np.random.default_rng(seed)
