@@ -48,7 +48,7 @@ def check_scores(context: JobContext[Any], scores: Relation, count: int | None) 
         from {scores}""")
     repeated = (
         rows - warehouse.count(f"(select distinct {key} from {scores})")
-        if warehouse.may_repeat(key, scores, rows)
+        if warehouse.repeated_hashes(key, scores, rows)
         else 0
     )
     fix = f"Check sql/{context.settings.features} and the job's `where`."

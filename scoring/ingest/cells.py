@@ -20,6 +20,8 @@ from scoring.store.column_types import as_text
 
 _GROUP_ROWS, _GROUP_BYTES = 120_000, 48 * 2**20
 _FIRST_VALUES = 1_000
+# Only a column with few values gains from a dictionary. Compressing the others would keep the parsers waiting.
+_PARQUET = {"compression": "none", "dictionary_pagesize_limit": 2**16, "write_batch_size": 8192}
 _ISO_START = re.compile(r"\d{4}-\d\d-\d\d([ T]\d\d:[\d:.]+(?P<zone>Z|[+-][\d:]+)?)?")
 # The names that lead to a nested field.
 FieldPath = tuple[str, ...]
@@ -60,8 +62,7 @@ def write_cells(file: Path, types: Sequence[Any], batches: Iterable[Sequence[Any
     times = {name: type_ for name in texts if (type_ := _time_type(first[name]))}
     surveys, are_times, writing = dict.fromkeys(schema.names[1:], NOTHING), set(times), None
     written = pa.schema([*schema, *((f"v{name[1:]}", type_) for name, type_ in times.items())])
-    # Only a column with few values gains from a dictionary.
-    options = {"use_dictionary": texts, "dictionary_pagesize_limit": 2**16, "write_batch_size": 8192}
+    options = {**_PARQUET, "use_dictionary": texts}
     # One batch is written while the next is read.
     with pq.ParquetWriter(file, written, write_statistics=["line"], **options) as writer, ThreadPoolExecutor(1) as pool:
         for table in chain([first], groups):

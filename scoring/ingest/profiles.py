@@ -31,6 +31,8 @@ class Profile:
     counts: Counter[str] = field(default_factory=Counter)
     examples: dict[str, str] = field(default_factory=dict)
     is_plain: bool = True
+    # How many different values were judged.
+    judged_count: int = 0
 
     def count(self, forms: Iterable[str]) -> int:
         return sum(self.counts[form] for form in forms)
@@ -38,6 +40,10 @@ class Profile:
     @property
     def filled(self) -> int:
         return self.counts.total() - self.counts["blank"]
+
+    @property
+    def seldom_repeats(self) -> bool:
+        return self.judged_count > 0.9 * self.counts.total()
 
     def example_outside(self, forms: Iterable[str]) -> str:
         """An example of a value that is not blank and takes none of these forms."""
@@ -66,21 +72,34 @@ class Profiler:
         for cell in [cell for cell in unsettled if profiles[cell].counts.keys() == {"date"} and self.iso_times(cell)]:
             profiles[cell].counts["date"] = self._database.value(f"select count({cell}) from {rows}")
             unsettled.remove(cell)
-        if len(unsettled) > _MOST_COLUMNS_APART:
-            for first in range(0, len(unsettled), _COLUMNS_AT_ONCE):
-                profiles |= self._of_counted(_counted_together(unsettled[first : first + _COLUMNS_AT_ONCE], rows))
-        elif unsettled:
-            counts = (f"select '{cell}' as cell, * from ({self._sheet.value_counts(cell)})" for cell in unsettled)
-            profiles |= self._of_counted(" union all ".join(counts))
+        # Nor do amounts, and of those one value stands for all that have its shape.
+        amounts = [cell for cell in unsettled if profiles[cell].seldom_repeats]
+        others, is_wide = [cell for cell in unsettled if cell not in amounts], len(unsettled) > _MOST_COLUMNS_APART
+        for columns, key in ((amounts, _shape("text")), (others, "text")):
+            for first in range(0, len(columns), _COLUMNS_AT_ONCE):
+                some = columns[first : first + _COLUMNS_AT_ONCE]
+                counted = _counted_together(some, rows, key) if is_wide else self._counted_apart(some, key)
+                profiles |= self._of_counted(counted)
         return profiles
+
+    def _counted_apart(self, cells: Sequence[str], key: str) -> str:
+        """The same as `_counted_together`, by a query for each column."""
+        return " union all ".join(
+            f"select '{cell}' as cell, * from ({self._sheet.value_counts(cell)})"
+            if key == "text"
+            else f"""select '{cell}' as cell, min(text) as text, count(*) as row_count
+                from (select {cell} as text from {self._sheet.cells}) where text is not null group by {key}"""
+            for cell in cells
+        )
 
     def _of_counted(self, counted: str) -> dict[str, Profile]:
         profiles: dict[str, Profile] = defaultdict(Profile)
-        for cell, form, day, is_plain, count, example in self._database.rows(_forms_query(counted)):
+        for cell, form, day, is_plain, count, example, judged in self._database.rows(_forms_query(counted)):
             if day and (found := dates.read_day(day, self._year)) and found.form != "no year":
                 form = found.form
             profile = profiles[cell]
             profile.counts[form] += count
+            profile.judged_count += judged
             profile.examples[form] = min(example, profile.examples.get(form, example))
             profile.is_plain &= is_plain or form not in NUMBER_FORMS
         return profiles
@@ -130,10 +149,21 @@ class Profiler:
         return None if has_strays else f"{cell}::{type_}"
 
 
-def _counted_together(cells: Sequence[str], rows: str) -> str:
-    """A query for the `row_count` of each `text` in each `cell`."""
+def _shape(text: str) -> str:
+    """SQL for keys that are equal only for texts of one form.
+
+    Of digits with a sign and a mark, the form follows from their length, the mark's place and how they start.
+    """
+    others = f"case when not {matches(text, r'-?[0-9]+([.,][0-9]+)?')} then {text} end"
+    starts = ", ".join(f"starts_with({text}, '{start}')" for start in ("0", "-", "-0"))
+    return f"{others}, strlen({text}), strpos({text}, '.'), strpos({text}, ','), {starts}"
+
+
+def _counted_together(cells: Sequence[str], rows: str, key: str = "text") -> str:
+    """A query for the `row_count` and the least `text` of each group in each `cell`. `key` is SQL on `text`."""
     values = f"unpivot (select {', '.join(cells)} from {rows}) on columns(*) into name cell value text"
-    return f"select cell, text, count(*) as row_count from ({values}) group by all"
+    least = "text" if key == "text" else "min(text) as text"
+    return f"select cell, {least}, count(*) as row_count from ({values}) group by cell, {key}"
 
 
 def _forms_query(counted: str) -> str:
@@ -171,7 +201,8 @@ def _forms_query(counted: str) -> str:
             case when form = 'other' then written_day end,
             is_plain,
             sum(row_count)::bigint,
-            min(text)
+            min(text),
+            count(*)
         from spelt
         group by all
         order by 5 desc, 2, 3"""

@@ -87,9 +87,8 @@ def screen(staged: StagedLoad, source: Source, rules: RowRules) -> Screened:
 def _set_repeats_aside(staged: StagedLoad, rules: RowRules, rows: Relation, count: int) -> Relation | None:
     """A table of the rows that lose to another with the same key; None if there are none."""
     warehouse, key = staged.warehouse, names(rules.unique)
-    if not key or not warehouse.may_repeat(key, rows, count):
+    if not key or not (hashes := warehouse.repeated_hashes(key, rows, count)):
         return None
-    hashes = warehouse.temp_table("repeated keys", f"select hash({key}) from {rows} group by 1 having count(*) > 1")
     repeats = warehouse.temp_table(
         "repeats",
         f"""select line, {key}, {"max" if rules.keeps_last else "min"}(line) over (partition by {key}) as kept_line,

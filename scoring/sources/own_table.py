@@ -218,10 +218,10 @@ def _repeats(staged: StagedLoad, column: str) -> bool:
     value, type_ = staged.sheet.typed(staged.sheet.cell(column)) or ("", "")
     warehouse, cells = staged.warehouse, staged.sheet.cells
     if type_ not in WHOLE_TYPES:
-        return warehouse.may_repeat(staged.values.identifier(column), cells, warehouse.count(cells))
+        return bool(warehouse.repeated_hashes(staged.values.identifier(column), cells, warehouse.count(cells)))
     ((count, low, high),) = warehouse.rows(f"select count(*), min({value}), max({value}) from {cells}")
     if low is None or high - low > _DENSE_SPAN:
-        return warehouse.may_repeat(value, cells, count)
+        return bool(warehouse.repeated_hashes(value, cells, count))
     return bool(warehouse.value(f"select bit_count(bitstring_agg({value}, {low}, {high})) < {count} from {cells}"))
 
 

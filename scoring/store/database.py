@@ -59,14 +59,16 @@ class Database:
     def count(self, source: str) -> int:
         return int(self.value(f"select count(*) from {source}"))
 
-    def may_repeat(self, key: str, source: str, row_count: int) -> bool:
-        """Whether two of so many rows have the same hash of a key, as they do if they have the same key."""
+    def repeated_hashes(self, key: str, source: str, row_count: int) -> Relation | None:
+        """A table of the hashes of a key that two of so many rows share. None shows that no key repeats."""
         if row_count > _MOST_SORTED:
-            return bool(self.value(f"select count(distinct hash({key})) < count(*) from {source}"))
+            found = self.temp_table("hashes", f"select hash({key}) from {source} group by 1 having count(*) > 1")
+            return found if self.count(found) else None
         # Sorting takes half the time of a hash table, but cannot spill to disk.
         hashes = self.connection.execute(f"select hash({key}) as hash from {source}").fetchnumpy()["hash"]
         hashes.sort()
-        return bool((hashes[1:] == hashes[:-1]).any())
+        repeated = hashes[1:][hashes[1:] == hashes[:-1]]
+        return self.copy_in("hashes", {"hash": repeated}) if len(repeated) else None
 
     def table(self, sql: str, parameters: Sequence[object] = ()) -> Table:
         result = self.connection.execute(sql, parameters)

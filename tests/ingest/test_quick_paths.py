@@ -108,6 +108,30 @@ def test_json_lines_give_the_same_rows_and_lines(read, records, last):
         assert read(text) == careful
 
 
+AMOUNTS = st.one_of(
+    st.from_regex(r"[-+]?[019]{0,4}([.,][019]{0,4})?", fullmatch=True),
+    st.from_regex(r"-?[01]{14,17}", fullmatch=True),
+    st.sampled_from(["1e3", " 7", "N/A", "1.2.3", "1,234.5", "$5", "01.02.2024", "yes", "１２"]),
+)
+
+
+@settings(max_examples=40)
+@given(st.lists(AMOUNTS, min_size=30, max_size=80), st.sampled_from([0, 40]))
+def test_amounts_judged_by_their_shapes_have_the_same_forms(tmp_path_factory, amounts, most_apart):
+    file = tmp_path_factory.mktemp("amounts") / "file"
+    file.write_text("".join(f"{n};{text}\n" for n, text in enumerate(["amount", *"123", *amounts])), encoding="utf-8")
+    found = []
+    with Database() as database, mock.patch.multiple(profiles, SAMPLE_ROWS=3, _MOST_COLUMNS_APART=most_apart):
+        reading = Reading(database, file.parent, LoadOptions(encoding="utf-8"), headers.Vocabulary(["amount"]))
+        sheet = files.read_part(archives.Part("file", file), reading)
+        for by_shape in (True, False):
+            with mock.patch.object(profiles.Profile, "seldom_repeats", by_shape):
+                profile = profiles.Profiler(sheet, None).profiles(["c1"])["c1"]
+            found.append((profile.counts, profile.examples, profile.is_plain))
+    assert found[0] == found[1]
+    assert found[0][0].total() == 3 + sum(map(bool, amounts))
+
+
 def test_typed_columns_store_what_their_text_would(ws):
     columns = {
         "id": pa.array([1, 2, 2**63 + 1], pa.uint64()),
