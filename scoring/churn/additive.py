@@ -10,6 +10,8 @@ from scoring.learning.logistic import fit_logistic
 from scoring.learning.trees import Rows
 
 _SEGMENTS = 5
+# Of each class, the fit takes as many rows as have this many inputs, which bounds its matrix at about 250 MB.
+_CELLS_OF_EACH = 5_000_000
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,8 @@ class Additive:
 
         A column marked in `is_rate` already holds a category's log-odds, so it gets a straight line.
         """
-        all_knots = []
+        most, all_knots = _CELLS_OF_EACH / len(is_rate), []
+        rows = rows.thinned(most, most)
         for column, straight in zip(rows.x.T, is_rate, strict=True):
             is_blank = np.isnan(column)
             values = column[~is_blank] if not is_blank.all() else np.zeros(1)

@@ -1,13 +1,15 @@
 """The rows that a churn model learns from: features as they were on each labelled day, and what happened."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from itertools import compress
+from typing import Any
 
 import numpy as np
 
 from scoring.base.errors import ScoringError, counted, unknown
-from scoring.base.sqltext import Relation, name
+from scoring.base.sqltext import Relation, name, names
 from scoring.churn import campaigns
 from scoring.churn.automatic import writing
 from scoring.churn.cohorts.choice import cohort_of
@@ -22,9 +24,11 @@ from scoring.ingest import headers
 from scoring.learning.arrays import Array
 from scoring.learning.trees import Rows
 from scoring.store.loads import own_columns
+from scoring.store.warehouse import Warehouse
 
 _KEY = ("customer_id", "snapshot_date")
 _HALF_LIFE_PERIODS = 9
+_COLUMNS_AT_ONCE = 20
 ORDER = f"order by {CUSTOMER_HASH}, customer_id, {PERIOD}"
 
 
@@ -114,6 +118,8 @@ def _left_out(cohort: Cohort, labelled: Labelled, rows: Relation, y: Array, peri
         left_out |= {
             column: why for column, why in _rewritten(context).items() if column in columns and column not in loaded
         }
+    judged = [each for each in columns if each not in automatic and "[" not in types[each]]
+    values = _reader(warehouse, rows, judged)
     for column in columns:
         source = column.removesuffix("_change") if column not in loaded else column
         if column in left_out or column in included or "[" in types[column]:
@@ -123,8 +129,7 @@ def _left_out(cohort: Cohort, labelled: Labelled, rows: Relation, y: Array, peri
         if source != column and (source in left_out or not labelled.has_windows):
             left_out[column] = ""
         elif cohort.has_dated_columns and column not in automatic:
-            values = warehouse.frame(f"select {name(column)} from {rows} {ORDER}").iloc[:, 0]
-            if reason := why_leaky(column, values, y, period, is_extract=not labelled.has_windows):
+            if reason := why_leaky(column, values(column), y, period, is_extract=not labelled.has_windows):
                 left_out[column] = reason
         elif column in known and is_id(
             column,
@@ -132,6 +137,17 @@ def _left_out(cohort: Cohort, labelled: Labelled, rows: Relation, y: Array, peri
         ):
             left_out[column] = "it is an id"
     return left_out
+
+
+def _reader(warehouse: Warehouse, rows: Relation, columns: Sequence[str]) -> Callable[[str], Any]:
+    """A function that gives a column as a series. Each query sorts the rows, so it reads the next few columns too."""
+
+    @lru_cache(maxsize=1)
+    def some(part: int) -> Any:
+        wanted = columns[part * _COLUMNS_AT_ONCE :][:_COLUMNS_AT_ONCE]
+        return warehouse.frame(f"select {names(wanted)} from {rows} {ORDER}")
+
+    return lambda column: some(columns.index(column) // _COLUMNS_AT_ONCE)[column]
 
 
 def _rewritten(context: ChurnContext) -> dict[str, str]:

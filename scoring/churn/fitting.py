@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from scoring.churn.encoding import Components
 from scoring.churn.member import Member, Prepared, components_of
 from scoring.churn.model import FOLDS, ChurnModel
 from scoring.learning.arrays import Array, Json, blended, in_parallel
@@ -107,28 +108,30 @@ def fit(examples: Examples, method: str, threads: int) -> Fitted:
     if earlier is not None and later is not None:
         trained_on, held_out = [*trained_on, earlier], [*held_out, later]
     components, spectra = components_of(rows, examples.sizes, method)
-    prepared = in_parallel(
-        lambda chosen: Prepared.fit(rows[chosen], examples.sizes, method, components, with_ratios=not is_history),
-        trained_on,
-        threads,
-    )
 
+    def prepare(number: int, used: Components = components) -> Prepared:
+        return Prepared.fit(rows[trained_on[number]], examples.sizes, method, used, with_ratios=not is_history)
+
+    # Each holds a copy of its rows, so only those of the search are made ahead.
+    prepared: dict[int, Prepared] = {}
     if method == "paper":
         choice = Choice(5, components.count, PAPER_ROUNDS)
     else:
         fold_count = min(FOLDS - 1, math.ceil(_SEARCH_ROWS * FOLDS / len(rows)))
         folds = [fold for fold in range(FOLDS) if held_out[fold].any()]
         searched = folds[:fold_count] if later is None else [len(held_out) - 1]
+        prepared = dict(zip(searched, in_parallel(prepare, searched, threads), strict=True))
         choice = _search([(prepared[number], rows[held_out[number]]) for number in searched], options, threads)
 
     def fit_member(number: int) -> Member:
-        own = prepared[number].with_components(choice.components)
+        own = prepared.pop(number, None) or prepare(number, components.leading(choice.components))
+        own = own.with_components(choice.components)
         # The member fitted on all rows has more data than a fold's, so it gets more rounds.
         rounds = choice.rounds if method == "paper" or number != FOLDS else round(1.15 * choice.rounds)
         trees = Trees.fit(own.rows, PAPER_TREES if method == "paper" else options[choice.depth], rounds)
         return Member(own.columns, trees, own.additive)
 
-    members = in_parallel(fit_member, range(len(prepared)), threads)
+    members = in_parallel(fit_member, range(len(trained_on)), threads)
     margins = np.empty((len(rows), 2))
     for fold in range(FOLDS):
         if (held := examples.hashes % FOLDS == fold).any():

@@ -27,15 +27,16 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
     """A newly trained model with its validation figures and, if it is worse than `live`, the reason."""
     cohort, data = cohort_of(context), training_set(context)
     examples, rows = data.examples, data.examples.rows
-    fitted = fitting.fit(examples, context.settings.method, context.threads)
+    with context.warehouse.lending_memory():
+        fitted = fitting.fit(examples, context.settings.method, context.threads)
     model, choice = fitted.model, fitted.choice
     automatic = context.job.automatic.origins if context.job.automatic else {}
 
     # Those who had left are never scored, so they are no yardstick for drift.
     usual = examples[(examples.period == examples.period.max()) & (data.labelled.has_windows | ~rows.y)]
-    sample = examples[np.arange(0, len(rows), len(rows) // _IMPORTANCE_ROWS + 1)]
+    sample = rows.x[:: len(rows) // _IMPORTANCE_ROWS + 1]
     probability = model.probability(usual.rows.x, usual.hashes)
-    contributions = model.contributions(sample.rows.x, sample.hashes)
+    contributions = model.members[-1].contributions(sample, model.blend)
     rates = [float(rows.y[examples.period == period].mean()) for period in np.unique(examples.period)]
     artifact: Json = classifiers.artifact(
         model.to_json(),
@@ -53,7 +54,7 @@ def train(context: ChurnContext, live: Model | None) -> Trained:
         "last_date": str(data.labelled.days[-1]),
         "spectra": fitted.spectra,
         "medians": reasons.medians(usual.rows.x, data.inputs),
-        "directions": reasons.directions(sample.rows.x, contributions, data.inputs),
+        "directions": reasons.directions(sample, contributions, data.inputs),
     }
     meaning = (
         f"who left after {cohort.learnt_after}" if data.labelled.has_windows else "resemblance to those who had left by"

@@ -34,6 +34,13 @@ class Rows:
     def with_x(self, x: Array) -> "Rows":
         return Rows(x, self.y, self.weight)
 
+    def thinned(self, most_positives: float, most_negatives: float) -> "Rows":
+        """A random sample with about so many of each class at most, weighted up to stand for the rest."""
+        most, count = np.where(self.y, most_positives, most_negatives), np.where(self.y, self.y.sum(), (~self.y).sum())
+        share = np.minimum(1, most / count)
+        is_kept = np.random.default_rng(0).random(len(self)) < share
+        return self if is_kept.all() else Rows(self.x[is_kept], self.y[is_kept], (self.weight / share)[is_kept])
+
 
 def _matrix(rows: Rows) -> Any:
     # Imported here, since scoring does not need it.

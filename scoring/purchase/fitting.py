@@ -183,9 +183,7 @@ def thinned(rows: Rows) -> Rows:
 
     Validation needs many rows with no buy, to place a threshold among the top few. Fitting needs fewer.
     """
-    share = min(1, max(_FEWEST_NEGATIVES, _NEGATIVES_PER_BUY * rows.y.sum()) / (~rows.y).sum())
-    kept = rows[rows.y | (np.random.default_rng(0).random(len(rows)) < share)]
-    return Rows(kept.x, kept.y, kept.weight / np.where(kept.y, 1, share))
+    return rows.thinned(len(rows), max(_FEWEST_NEGATIVES, _NEGATIVES_PER_BUY * rows.y.sum()))
 
 
 def _fit_default(examples: Examples) -> Stage:

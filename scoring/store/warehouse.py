@@ -96,7 +96,7 @@ class Warehouse(Database):
 
     @contextmanager
     def lending_memory(self) -> Iterator[None]:
-        """Give up what can be evicted, while other databases in this process do the work."""
+        """Give up what can be evicted, while something else in this process does the work."""
         with suppress(duckdb.OutOfMemoryException):
             self.execute(f"set memory_limit = '{_IDLE_BYTES}B'")
         try:
