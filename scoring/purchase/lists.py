@@ -27,13 +27,16 @@ def recommendations(context: PurchaseContext, scores: Relation, users: Relation)
         f"{literal(not settings.recommend_bought)})"
     )
     bought = warehouse.temp_table("bought", f"select distinct * from {bought}")
+    offered = f"(from {scores} anti join {bought} using (user_id, {thing}) where {is_offered})"
+    # Only the rows that can be among a user's first are sorted.
+    least = f"(select user_id, max(probability, {LENGTH})[-1] as least from {offered} group by user_id)"
     listed = warehouse.temp_table(
         "lists",
         f"""select user_id, row_number() over (partition by user_id order by probability desc, item_id,
             category_id) as rank,
             item_id, category_id, probability, label, if(furthest_behavior = 'buy', 'bought before', 'browsed') as
                 source
-        from {scores} anti join {bought} using (user_id, {thing}) where {is_offered} qualify rank <= {LENGTH}""",
+        from {offered} join {least} using (user_id) where probability >= least qualify rank <= {LENGTH}""",
     )
     selling = warehouse.temp_table("best sellers", _best_sellers(context, thing, is_offered))
     for count in _BEST_SELLERS:
