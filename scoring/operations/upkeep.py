@@ -15,6 +15,7 @@ from scoring.base.table import Table
 from scoring.engine import kinds
 from scoring.publishing import session
 from scoring.sources import catalog
+from scoring.store import published
 from scoring.store.compaction import compact
 from scoring.store.files import copy_access, move_into_place
 from scoring.store.loads import Loads
@@ -26,7 +27,7 @@ from scoring.workspace.paths import Workspace
 def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
     """The folder of a new backup, by default beside the workspace.
 
-    The backup is itself a workspace, made from this one's settings, SQL, warehouse and history.
+    The backup is itself a workspace, made from this one's settings, SQL, warehouse and results.
     """
     default = workspace.path.with_name(f"{workspace.path.name}-backups") / f"{calendar.now():%Y%m%d-%H%M%S}"
     target = Path(destination or default).expanduser().resolve()
@@ -50,9 +51,10 @@ def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
                 shutil.copytree(own, copy.path / own.name)
             shutil.copy(workspace.settings_file, copy.settings_file)
             move_into_place(Path(shutil.copy(workspace.warehouse_file, folder)), copy.warehouse_file)
+            published.copy(workspace, copy)
             copy_access(workspace.path, copy.path)
             move_into_place(copy.path, target)
-    # The published copy names its folder, so it is made anew there.
+    # The published copy names its folder, so it is brought up to date there.
     with session.writing(Workspace(target), "publish"):
         pass
     return target

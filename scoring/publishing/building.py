@@ -46,11 +46,11 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
                     output.create(warehouse)
             history.write_missing(warehouse, kind.scores, _of_kind(committed, kind.name), rewrite=rewrite_history)
         contents = _contents(warehouse, committed)
-        has_same_results = bool(
-            not rewrite_history and published.contents(workspace) == contents and published.publication(warehouse)
-        )
-        _copy_tables(warehouse, committed, has_same_results)
-        if not has_same_results:
+        is_same = not rewrite_history and published.contents(workspace) == contents
+        last = published.publication(warehouse) if is_same else None
+        _copy_tables(warehouse, committed, has_same_results=bool(last))
+        # The views name the history files by their full paths.
+        if not last or last.path != str(workspace.path):
             _add_views(draft.file(workspace), workspace.history_folder, committed)
     draft.put_in_place(workspace, contents)
     history.remove_others(workspace.history_folder, committed)
@@ -58,11 +58,11 @@ def publish(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
 
 
 def _contents(warehouse: Warehouse, committed: Sequence[RunSummary]) -> str:
-    """A hash of all that decides the result tables and the views. An erasure needs a new file, with no old blocks."""
+    """A hash of all that decides the result tables. An erasure needs a new file, with no old blocks."""
     parts = (
         (VERSION, REVISION),
         [(kind.name, kind.outputs, kind.views) for kind in kinds.installed()],
-        [(warehouse.workspace.history_folder / history.file_name(run), run.is_current) for run in committed],
+        [(history.file_name(run), run.is_current) for run in committed],
         warehouse.count("audit.actions where action = 'erase'"),
     )
     return hashlib.sha256(str(parts).encode()).hexdigest()
@@ -72,7 +72,7 @@ def _of_kind(committed: Sequence[RunSummary], kind: str) -> list[RunSummary]:
     return [run for run in committed if run.kind == kind]
 
 
-def _copy_tables(warehouse: Warehouse, committed: Sequence[RunSummary], has_same_results: bool) -> None:
+def _copy_tables(warehouse: Warehouse, committed: Sequence[RunSummary], *, has_same_results: bool) -> None:
     """Fill a new file. After a load it starts as the last one, and only the audit trail is copied."""
     latest = list({run.job: run for run in committed if run.is_current}.values())
     gaps = f"({with_inputs(bundled_sql('results/gaps.sql'), runs='audit.runs')})"
@@ -170,7 +170,7 @@ def _add_views(aside: Path, history_folder: Path, committed: Sequence[RunSummary
     with Database(aside, storage_compatibility_version=draft.STORAGE_VERSION) as database:
         database.execute("begin")
         for view, query in views.items():
-            database.execute(f"create view {view} as {query}")
+            database.execute(f"create or replace view {view} as {query}")
         database.execute(";".join(_comment_statements(database, comments)))
         database.execute("commit")
         database.execute("checkpoint")

@@ -1,5 +1,6 @@
 """Opening the published copy, and telling whether it is sound. Nothing here waits, or is slow to import."""
 
+import shutil
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -77,6 +78,14 @@ def contents(workspace: Workspace) -> str | None:
         return found if then == _size_and_time(workspace) else None
     except (OSError, ValueError):
         return None
+
+
+def copy(workspace: Workspace, other: Workspace) -> None:
+    """Give another folder the copy, if nothing has touched it, so that publishing there can keep its result tables."""
+    if found := contents(workspace):
+        shutil.copy(workspace.results_file, other.results_file)
+        other.state_folder.mkdir(exist_ok=True)
+        stamp(other, found)
 
 
 def _stamped(workspace: Workspace) -> list[str]:

@@ -2,6 +2,7 @@
 
 import shutil
 
+import duckdb
 import pytest
 from helpers import DAY, day
 
@@ -17,6 +18,17 @@ def test_a_backup_restores_and_runs(scored, tmp_path):
     shutil.copytree(copy, scored.path)
     scored.run("purchase", day(1))
     assert scored.rows(f"from purchase_scores_history where as_of <= '{DAY}' order by all") == before
+
+
+def test_a_backups_results_read_its_own_history(scored, tmp_path):
+    scored.run("churn", day(1))
+    queries = ["from churn_scores order by all", "from churn_scores_history order by all"]
+    before = [scored.rows(query) for query in queries]
+    copy = scoring.backup(scored.workspace, tmp_path / "copy")
+    shutil.rmtree(scored.path)
+    with duckdb.connect(copy / "results.duckdb", read_only=True) as results:
+        assert [results.execute(query).fetchall() for query in queries] == before
+        assert results.execute("select subject from actions").fetchall() == [(str(copy),)]
 
 
 def test_prune_shows_first_and_keeps_audit_rows_and_latest_scores(scored):
