@@ -3,12 +3,12 @@
 Usage: churn_quality.py FOLDER, where FOLDER has the files that docs/measurements.md lists.
 """
 
+import json
+import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
-from catboost import CatBoostClassifier
 from measure import new_workspace, scoring, scratch
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import train_test_split
@@ -52,15 +52,13 @@ def product(folder, train, test):
     return found
 
 
-def catboost(train, test):
-    texts = list(train.drop(columns="id").select_dtypes(exclude=["number", "bool"]))
-    x, held_out = (frame.drop(columns=["id", "churn"]).fillna(dict.fromkeys(texts, "")) for frame in (train, test))
-    started = time.perf_counter()
-    model = CatBoostClassifier(verbose=False, allow_writing_files=False).fit(
-        x, train.churn.astype(int), cat_features=texts
-    )
-    seconds = time.perf_counter() - started
-    return {"CatBoost": roc_auc_score(test.churn, model.predict_proba(held_out)[:, 1]), "CatBoost seconds": seconds}
+def catboost(folder, train, test):
+    files = folder / "train.parquet", folder / "test.parquet"
+    for frame, file in zip((train, test), files, strict=True):
+        frame.to_parquet(file)
+    script = Path(__file__).with_name("catboost_peer.py")
+    found = json.loads(subprocess.check_output(["uv", "run", "--quiet", "--script", script, *files]))
+    return {"CatBoost": roc_auc_score(test.churn, found["probability"]), "CatBoost seconds": found["seconds"]}
 
 
 with scratch() as work:
@@ -68,6 +66,6 @@ with scratch() as work:
     for name, frame, splits in public_sets(Path(sys.argv[1])):
         for seed in range(splits):
             train, test = train_test_split(frame, test_size=0.4, stratify=frame.churn, random_state=seed)
-            rows.append({"set": name, **product(work / f"{name}{seed}", train, test), **catboost(train, test)})
+            rows.append({"set": name, **product(work / f"{name}{seed}", train, test), **catboost(work, train, test)})
     means = pd.DataFrame(rows).groupby("set", sort=False).mean()
     print(pd.concat([means, means.mean().to_frame("Mean").T]).round(4).to_string())

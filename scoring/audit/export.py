@@ -6,6 +6,8 @@ from collections.abc import Callable
 from datetime import date, datetime
 from pathlib import Path
 
+lazy import xlsxwriter
+
 from scoring.audit import query
 from scoring.base.calendar import Day, as_day
 from scoring.base.cells import inert, inert_sql
@@ -91,8 +93,6 @@ def _write_csv(database: Database, rows: str, file: Path) -> None:
 
 
 def _write_workbook(database: Database, rows: str, file: Path) -> None:
-    import xlsxwriter
-
     result = database.connection.execute(rows)
     options = {"constant_memory": True, "tmpdir": str(file.parent), "remove_timezone": True}
     with xlsxwriter.Workbook(file, options) as book:

@@ -6,6 +6,9 @@ from scoring.base.table import Table
 from scoring.publishing.reader import open_published
 from scoring.workspace.job_files import job_files
 from scoring.workspace.paths import Workspace
+lazy from scoring.engine import jobs
+lazy from scoring.engine.features import with_chosen_settings
+lazy from scoring.publishing import session
 
 
 def models(workspace: Workspace, job: str | None = None) -> Table:
@@ -30,9 +33,6 @@ def evaluate(workspace: Workspace, job: str, as_of: Day | None = None, *, sweep:
 
     Nothing is stored.
     """
-    from scoring.engine import jobs
-    from scoring.publishing import session
-
     with session.reading(workspace, f"evaluate {job}") as warehouse:
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), workspace.day(as_of))
         kind = context.job.kind
@@ -45,10 +45,6 @@ def evaluate(workspace: Workspace, job: str, as_of: Day | None = None, *, sweep:
 
 def features(workspace: Workspace, job: str, as_of: Day | None = None) -> str:
     """The feature SQL that the job's kind writes from the tables known on a day, by default today."""
-    from scoring.engine import jobs
-    from scoring.engine.features import with_chosen_settings
-    from scoring.publishing import session
-
     with session.reading(workspace, f"features {job}") as warehouse:
         context = jobs.context_for(warehouse, jobs.read_job(workspace, job), workspace.day(as_of))
         kind = context.job.kind

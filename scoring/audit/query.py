@@ -17,6 +17,9 @@ from scoring.base.table import Table
 from scoring.publishing.reader import open_published
 from scoring.store.database import Database
 from scoring.workspace.paths import Workspace
+lazy from scoring.audit.as_of import expose
+lazy from scoring.audit.results import Result
+lazy from scoring.publishing import session
 
 # Table functions that act, though they stand in a SELECT.
 _ACTING = re.compile(
@@ -26,8 +29,6 @@ _ACTING = re.compile(
 
 def query(workspace: Workspace, sql: str, *, warehouse: bool = False, as_of: Day | None = None) -> Table:
     """The whole result in memory. `as_of` implies the warehouse, and adds `known.*` and `features.<job>`."""
-    from scoring.audit.results import Result
-
     with checked(workspace, sql, warehouse=warehouse, as_of=None if as_of is None else as_day(as_of)) as database:
         return Result(database, sql)
 
@@ -50,8 +51,6 @@ def _opened(workspace: Workspace, sql: str, warehouse: bool, as_of: date | None)
         with open_published(workspace) as published:
             yield published
         return
-    from scoring.audit.as_of import expose
-    from scoring.publishing import session
 
     with session.reading(workspace, "query") as database:
         if as_of:

@@ -8,6 +8,8 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal, cast
 
+lazy import duckdb
+
 from scoring.base.errors import ScoringError
 
 # A date, or its text as in '2025-01-31'.
@@ -31,7 +33,7 @@ def as_day(given: Day) -> date:
     try:
         moment = given if isinstance(given, date) else datetime.fromisoformat(str(given).strip())
         return date(moment.year, moment.month, moment.day)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise ScoringError(f"{given!r} is not a date such as 2025-01-31.") from None
 
 
@@ -69,8 +71,6 @@ def _in_duckdb(sql: str, *parameters: object) -> tuple[Any, ...]:
 
 @cache
 def _zones() -> Any:
-    import duckdb
-
     return duckdb.connect(config={"threads": 1})
 
 
@@ -121,7 +121,7 @@ class Horizon:
     days: int = 0
 
     @classmethod
-    def parse(cls, text: str) -> "Horizon":
+    def parse(cls, text: str) -> Horizon:
         match = re.fullmatch(r"\s*([1-9]\d{0,3})\s*(day|week|month)s?\s*", text.lower())
         if not match:
             raise ValueError("should be a number of days, weeks or months, such as '1 month' or '30 days'")

@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from difflib import get_close_matches
 from typing import NamedTuple
 
+lazy import duckdb
+
 
 class Remedy(NamedTuple):
     """A command that may put a refusal right: a whole one, or the refused one with more or other words."""
@@ -72,8 +74,6 @@ def is_interruption(error: BaseException) -> bool:
 
 def is_machine_fault(error: BaseException) -> bool:
     """Whether the machine failed (disk, memory, lock, network) and not the data or the SQL."""
-    import duckdb
-
     faults = (
         TransientError,
         OSError,
@@ -88,8 +88,6 @@ def is_machine_fault(error: BaseException) -> bool:
 
 def is_out_of_room(error: BaseException) -> bool:
     """Whether the disk or the memory is full, which no input can be blamed for."""
-    import duckdb
-
     error = getattr(error, "orig", None) or error
     is_full = is_machine_fault(error) and re.search("No space left|quota exceeded|File too large", str(error))
     return bool(is_full) or isinstance(error, duckdb.OutOfMemoryException | duckdb.FatalException)
@@ -97,8 +95,6 @@ def is_out_of_room(error: BaseException) -> bool:
 
 def describe(error: BaseException) -> str:
     """One message for any error that reaches a user or the audit tables."""
-    import duckdb
-
     error = getattr(error, "orig", None) or error
     if isinstance(error, ScoringError):
         return str(error)

@@ -4,10 +4,8 @@ import logging
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
-from typing import TypeVar
 
 log = logging.getLogger("scoring")
-Item = TypeVar("Item")
 Advance = Callable[[], None]
 _LINE_SECONDS = 30
 
@@ -36,7 +34,7 @@ def _log_lines(title: str, total: int | None) -> Iterator[Advance]:
 bar: Callable[[str, int | None], AbstractContextManager[Advance]] = _log_lines
 
 
-def track(items: Sequence[Item], title: str) -> Iterator[Item]:
+def track[Item](items: Sequence[Item], title: str) -> Iterator[Item]:
     """The items one by one, with progress shown as they are taken."""
     with bar(title, len(items)) as advance:
         for item in items:

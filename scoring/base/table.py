@@ -5,6 +5,9 @@ from dataclasses import dataclass
 from html import escape
 from typing import Any
 
+lazy import pandas as pd
+lazy import pyarrow as pa
+
 from scoring.base.cells import printable, shown
 
 # What a notebook is shown of a table.
@@ -19,18 +22,18 @@ class Table:
     note: str = ""
 
     @classmethod
-    def of(cls, records: Iterable[Mapping[str, Any]], title: str = "", note: str = "") -> "Table":
+    def of(cls, records: Iterable[Mapping[str, Any]], title: str = "", note: str = "") -> Table:
         """A table with a row for each record and a column for each key that any of them has."""
         rows = list(records)
         columns = list(dict.fromkeys(column for row in rows for column in row))
         return cls(columns, [[row.get(column) for column in columns] for row in rows], title, note)
 
     @classmethod
-    def of_facts(cls, facts: Mapping[str, Any], title: str = "", note: str = "") -> "Table":
+    def of_facts(cls, facts: Mapping[str, Any], title: str = "", note: str = "") -> Table:
         """A table of two columns, `name` and `value`."""
         return cls(["name", "value"], list(facts.items()), title, note)
 
-    def titled(self, title: str, note: str = "") -> "Table":
+    def titled(self, title: str, note: str = "") -> Table:
         return Table(self.columns, self.rows, title, note)
 
     def records(self) -> list[dict[str, Any]]:
@@ -38,14 +41,10 @@ class Table:
 
     def df(self) -> Any:
         """The table as a pandas data frame."""
-        import pandas as pd
-
         return pd.DataFrame(list(self.rows), columns=list(self.columns))
 
     def arrow(self) -> Any:
         """The table in Arrow. A column that mixes types, as a list of facts does, becomes text."""
-        import pyarrow as pa
-
         columns = [[row[position] for row in self.rows] for position in range(len(self.columns))]
         for values in columns:
             if len({float if type(value) is int else type(value) for value in values if value is not None}) > 1:
@@ -69,7 +68,7 @@ class Table:
     def __repr__(self) -> str:
         rows, size = self._preview(_SHOWN_LETTERS)
         widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-        lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
+        lines = ["  ".join(map(str.ljust, row, widths, strict=True)).rstrip() for row in rows]
         return "\n".join(filter(None, [self.title, *lines, f"[{size}]"]))
 
     def _repr_html_(self) -> str:

@@ -22,7 +22,7 @@ class Additive:
     intercept: float
 
     @classmethod
-    def fit(cls, rows: Rows, is_rate: Sequence[bool]) -> "Additive":
+    def fit(cls, rows: Rows, is_rate: Sequence[bool]) -> Additive:
         """The model fitted to these rows.
 
         A column marked in `is_rate` already holds a category's log-odds, so it gets a straight line.

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from scoring.learning.arrays import Array, Json
+lazy from scoring.churn.mipca import MIPCA
 
 _MOST_FITTED_ROWS = 20_000
 
@@ -60,7 +61,7 @@ class Components:
     tables: Sequence[Array]
 
     @classmethod
-    def of(cls, standardised: Standardised, sizes: Sequence[int], vectors: Array) -> "Components":
+    def of(cls, standardised: Standardised, sizes: Sequence[int], vectors: Array) -> Components:
         """The projection onto `vectors`, with the standardisation folded into its tables."""
         slopes = (vectors / standardised.scale).T
         tables, start = [], 0
@@ -79,7 +80,7 @@ class Components:
     def count(self) -> int:
         return int(self.tables[0].shape[1])
 
-    def leading(self, count: int) -> "Components":
+    def leading(self, count: int) -> Components:
         """The first `count` components."""
         return Components(self.sizes, [table[:, :count] for table in self.tables])
 
@@ -114,8 +115,6 @@ class Components:
 
 def fit_mipca(x: Array, sizes: Sequence[int], most_levels: int, *, scales_all: bool = True) -> tuple[Components, Json]:
     """The components that reach 90% of the contribution, and the spectrum beside PCA's."""
-    from scoring.churn.mipca import MIPCA
-
     standardised = Standardised(x, sizes, most_levels, scales_all=scales_all)
     mipca = MIPCA().fit(standardised.sample)
     covariance = standardised.sample.T @ standardised.sample / len(standardised.sample)

@@ -54,7 +54,7 @@ class Examples:
     # For rows worked out from a history, whose windows may overlap: the first period by which each one's has ended.
     ended_by: Array | None = None
 
-    def __getitem__(self, chosen: Array) -> "Examples":
+    def __getitem__(self, chosen: Array) -> Examples:
         ended_by = None if self.ended_by is None else self.ended_by[chosen]
         return Examples(self.rows[chosen], self.sizes, self.hashes[chosen], self.period[chosen], ended_by)
 

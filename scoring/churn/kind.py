@@ -22,6 +22,9 @@ from scoring.store.loads import Loads
 from scoring.store.models import Model
 from scoring.store.runs import Run
 from scoring.workspace.bundled import bundled_sql
+lazy from scoring.churn import evaluation, examples, report, scores, training
+lazy from scoring.churn.automatic import writing
+lazy from scoring.engine import classifiers
 
 
 class Churn(JobKind[ChurnSettings]):
@@ -54,8 +57,6 @@ class Churn(JobKind[ChurnSettings]):
         return candidates.candidates(context) if _may_add_features(context) else []
 
     def automatic_features(self, context: ChurnContext) -> AutomaticFeatures:
-        from scoring.churn.automatic import writing
-
         return writing.write(context)
 
     def variables(self, context: ChurnContext) -> dict[str, object]:
@@ -81,21 +82,15 @@ class Churn(JobKind[ChurnSettings]):
         return cohort_of(context).last_training_day()
 
     def train(self, context: ChurnContext, live: Model | None) -> Trained:
-        from scoring.churn import training
-
         return training.train(context, live)
 
     def score(self, context: ChurnContext, artifact: Json) -> Scored:
-        from scoring.churn import scores
-
         return scores.score(context, artifact)
 
     def source_rows(self, context: ChurnContext) -> SourceRows:
         return cohort_of(context).source_rows()
 
     def realised(self, context: ChurnContext, runs: Sequence[Run]) -> dict[int, dict[str, float]]:
-        from scoring.engine import classifiers
-
         cohort, measured = cohort_of(context), {}
         for run in runs:
             if truth := cohort.run_outcomes(run):
@@ -105,9 +100,6 @@ class Churn(JobKind[ChurnSettings]):
         return measured
 
     def explain(self, context: ChurnContext, artifact: Json, row: Row) -> list[Table]:
-        from scoring.churn import scores
-        from scoring.engine import classifiers
-
         explained = scores.contributions(context, artifact, f"(select {literal(row['customer_id'])})")
         return [classifiers.explanation(explained, artifact)]
 
@@ -115,19 +107,13 @@ class Churn(JobKind[ChurnSettings]):
         return cohort_of(context).source_loads(row["customer_id"])
 
     def evaluate(self, context: ChurnContext, sweep: bool) -> list[Table]:
-        from scoring.churn import evaluation, examples
-
         context = features.completed(context)
         return evaluation.compare(context, examples.training_set(context))
 
     def answer(self, context: ChurnContext, model: Model, run: Run) -> Answer:
-        from scoring.churn import report
-
         return report.answer(context, model, run)
 
     def section(self, context: ChurnContext, model: Model, run: Run) -> Section:
-        from scoring.churn import report
-
         return report.section(context, model, run)
 
 

@@ -86,7 +86,7 @@ class Prepared:
     @classmethod
     def fit(
         cls, rows: Rows, sizes: Sequence[int], method: str, components: Components, *, with_ratios: bool = True
-    ) -> "Prepared":
+    ) -> Prepared:
         if method == "paper":
             columns = Columns(sizes, None, [], components)
             return cls(columns, rows.with_x(columns.transform(rows.x)), None)
@@ -105,7 +105,7 @@ class Prepared:
         x = np.hstack([plain, _ratios(rows.x, ratios), components.project(rows.x)], dtype=np.float32)
         return cls(Columns(sizes, log_odds, ratios, components), rows.with_x(x), additive)
 
-    def with_components(self, count: int) -> "Prepared":
+    def with_components(self, count: int) -> Prepared:
         """A copy that keeps only the first `count` components."""
         dropped = max(0, self.columns.components.count - count)
         columns = replace(self.columns, components=self.columns.components.leading(count))
@@ -185,7 +185,7 @@ class Member:
         }
 
     @classmethod
-    def from_json(cls, saved: Json, sizes: Sequence[int]) -> "Member":
+    def from_json(cls, saved: Json, sizes: Sequence[int]) -> Member:
         log_odds = saved["log_odds"] and [np.array(table, dtype=np.float32) for table in saved["log_odds"]]
         components = Components(sizes, [np.array(table) for table in saved["components"]])
         additive = saved["additive"] and Additive(**saved["additive"])

@@ -61,7 +61,7 @@ class ChurnModel:
         }
 
     @classmethod
-    def from_json(cls, saved: Json) -> "ChurnModel":
+    def from_json(cls, saved: Json) -> ChurnModel:
         members = [Member.from_json(member, saved["sizes"]) for member in saved["members"]]
         trained_on = np.frombuffer(base64.b64decode(saved["trained_on"]), dtype="<u4")
         return cls(saved["sizes"], members, trained_on, saved["blend"], saved["threshold"])

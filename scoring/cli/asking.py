@@ -3,7 +3,6 @@
 import sys
 from dataclasses import asdict
 from datetime import date
-from typing import TYPE_CHECKING
 
 import click
 
@@ -15,9 +14,9 @@ from scoring.cli import completion
 from scoring.cli.options import ID, as_of, example, in_workspace, output_format
 from scoring.cli.output import print_table, print_tables, say, to_json
 from scoring.workspace.paths import Workspace
-
-if TYPE_CHECKING:
-    from scoring.audit.comparison import Differences
+lazy from scoring.audit.comparison import Differences
+lazy from scoring.audit.query import checked
+lazy from scoring.cli.streaming import print_result
 
 
 @click.command(
@@ -32,9 +31,6 @@ if TYPE_CHECKING:
 @in_workspace
 def query(workspace: Workspace, sql: str, format_: str, warehouse: bool, as_of: date | None) -> None:
     """Run read-only SQL on the published results."""
-    from scoring.audit.query import checked
-    from scoring.cli.streaming import print_result
-
     with checked(workspace, sql, warehouse=warehouse, as_of=as_of) as database:
         print_result(database, sql, format_)
 
@@ -97,7 +93,7 @@ def explain(workspace: Workspace, job: str, key: tuple[str, ...], as_of: date | 
     print_tables(tables, format_)
 
 
-def _print_differences(found: "Differences") -> None:
+def _print_differences(found: Differences) -> None:
     say(
         f"{found.added:,} added, {found.gone:,} gone, {found.moved:,} moved, {found.relabelled:,} relabelled and "
         f"{found.otherwise_changed:,} otherwise changed, with {counted(found.compared, 'row')} in both."

@@ -1,7 +1,7 @@
 """Commands that make a workspace and put data in it."""
 
 from datetime import timedelta
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -11,9 +11,7 @@ from scoring.cli import advice, completion
 from scoring.cli.options import ID, day, example, in_workspace, pairs, repeated_pairs
 from scoring.cli.output import print_table, say
 from scoring.workspace.paths import Workspace, default_folder
-
-if TYPE_CHECKING:
-    from scoring.loading.recording import Loaded
+lazy from scoring.loading.recording import Loaded
 
 # How old each source may be for a run of today, under the default settings.
 _FRESH_DAYS = {"subscriptions": 45, "customers": 45, "events": 1, "orders": 1, "mortality": 6 * 365}
@@ -114,7 +112,7 @@ def _advise_first_run(workspace: Workspace) -> None:
     return advice.say_next(advice.command("run", *(["--as-of", max(ends) + timedelta(days=1)] if is_old else [])))
 
 
-def print_loaded(loaded: "Loaded", is_dry_run: bool = False) -> None:
+def print_loaded(loaded: Loaded, is_dry_run: bool = False) -> None:
     if not loaded.is_new:
         say(f"{loaded.name} is already load {loaded.load_id}. Nothing changed.")
         return

@@ -39,10 +39,15 @@ def scoring(context: click.Context, workspace: str | None) -> None:
     advice.remember_workspace(workspace)
 
 
-for module in (loading, running, asking, transfers, upkeep, completion):
-    for command in vars(module).values():
-        if isinstance(command, click.Command):
-            scoring.add_command(command)
+def _add_commands() -> None:
+    # In a function, since a global that held one of the modules' lazy imports would carry it out.
+    for module in (loading, running, asking, transfers, upkeep, completion):
+        for command in vars(module).values():
+            if isinstance(command, click.Command):
+                scoring.add_command(command)
+
+
+_add_commands()
 
 
 def main() -> None:

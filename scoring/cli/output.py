@@ -12,6 +12,9 @@ from decimal import Decimal
 from functools import cache
 from typing import Any
 
+lazy from rich.console import Console
+lazy from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+
 from scoring.base import progress
 from scoring.base.cells import inert, printable, shown
 from scoring.base.table import Table
@@ -108,9 +111,6 @@ class _LogLines(logging.Handler):
 
 @cache
 def _bars() -> Any:
-    from rich.console import Console
-    from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
-
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), TimeElapsedColumn())
     return Progress(
         *columns, console=Console(stderr=True, soft_wrap=True), transient=True, redirect_stdout=sys.stdout.isatty()

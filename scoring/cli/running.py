@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -17,12 +17,10 @@ from scoring.cli.options import ID, Command, as_of, day, example, in_workspace, 
 from scoring.cli.output import print_rows, say
 from scoring.cli.transfers import print_deliveries, print_pulls
 from scoring.workspace.paths import Workspace
-
-if TYPE_CHECKING:
-    from scoring.engine.requests import RunOutcome
+lazy from scoring.engine.requests import RunOutcome
 
 
-def _print_outcome(outcome: "RunOutcome") -> None:
+def _print_outcome(outcome: RunOutcome) -> None:
     if outcome.status == "failed":
         log.info("%s %s: FAILED. %s", outcome.job, outcome.as_of, outcome.message)
     elif outcome.status == "gap":
@@ -36,18 +34,18 @@ def _print_outcome(outcome: "RunOutcome") -> None:
         say(f"{outcome.job} {outcome.as_of}: {outcome.message}.")
 
 
-def _failed(outcomes: Sequence["RunOutcome"]) -> list["RunOutcome"]:
+def _failed(outcomes: Sequence[RunOutcome]) -> list[RunOutcome]:
     return [outcome for outcome in outcomes if outcome.status in ("failed", "gap")]
 
 
-def _failures(outcomes: Sequence["RunOutcome"]) -> str:
+def _failures(outcomes: Sequence[RunOutcome]) -> str:
     days: dict[str, list[date]] = {}
     for outcome in _failed(outcomes):
         days.setdefault(outcome.job, []).append(outcome.as_of)
     return "; ".join(f"{job} failed for {listed(ranges(own))}" for job, own in days.items())
 
 
-def _exit_on_failure(outcomes: Sequence["RunOutcome"]) -> None:
+def _exit_on_failure(outcomes: Sequence[RunOutcome]) -> None:
     if failed := _failed(outcomes):
         raise ScoringError(f"{_failures(failed)}. Earlier scores stay current.", *failed[0].remedies)
 

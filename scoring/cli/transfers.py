@@ -1,7 +1,6 @@
 """Commands that fetch from, and send to, other systems."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
 
 import click
 
@@ -12,13 +11,11 @@ from scoring.cli.loading import print_loaded
 from scoring.cli.options import example, in_workspace
 from scoring.cli.output import say
 from scoring.workspace.paths import Workspace
-
-if TYPE_CHECKING:
-    from scoring.loading.pulling import PullOutcome
-    from scoring.operations.delivering import DeliveryOutcome
+lazy from scoring.loading.pulling import PullOutcome
+lazy from scoring.operations.delivering import DeliveryOutcome
 
 
-def print_pulls(outcomes: Sequence["PullOutcome"], is_dry_run: bool = False) -> list[str]:
+def print_pulls(outcomes: Sequence[PullOutcome], is_dry_run: bool = False) -> list[str]:
     """The failures' messages, after printing the rest."""
     for outcome in outcomes:
         if outcome.loaded:
@@ -28,7 +25,7 @@ def print_pulls(outcomes: Sequence["PullOutcome"], is_dry_run: bool = False) -> 
     return [outcome.message for outcome in outcomes if outcome.status == "failed"]
 
 
-def print_deliveries(outcomes: Sequence["DeliveryOutcome"]) -> list[str]:
+def print_deliveries(outcomes: Sequence[DeliveryOutcome]) -> list[str]:
     """The failures' messages, after printing the rest."""
     for outcome in outcomes:
         if outcome.status != "failed":
@@ -36,7 +33,7 @@ def print_deliveries(outcomes: Sequence["DeliveryOutcome"]) -> list[str]:
     return [outcome.message for outcome in outcomes if outcome.status == "failed"]
 
 
-def finish_deliveries(outcomes: Sequence["DeliveryOutcome"], advice: str) -> None:
+def finish_deliveries(outcomes: Sequence[DeliveryOutcome], advice: str) -> None:
     if failures := print_deliveries(outcomes):
         raise ScoringError("\n".join([*failures, advice]))
 

@@ -8,6 +8,8 @@ from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
+lazy import adbc_driver_manager as manager
+lazy from psycopg.conninfo import make_conninfo
 
 from scoring.connections import addresses
 
@@ -47,9 +49,7 @@ class Transaction(NamedTuple):
 @contextmanager
 def transaction(like: sa.Connection, setup: Sequence[str]) -> Iterator[Transaction]:
     """A transaction on the same database as a usual connection, which does not commit itself."""
-    # Its DB-API layer would import pandas and Polars, which takes as long as fetching half a million rows.
-    import adbc_driver_manager as manager
-
+    # The driver's DB-API layer would import pandas and Polars, which takes as long as fetching half a million rows.
     url = like.engine.url
     try:
         with (
@@ -79,8 +79,6 @@ def _address(connection: sa.Connection) -> str:
     url = connection.engine.url
     if addresses.family(url) == "sqlite":
         return str(url.database)
-    from psycopg.conninfo import make_conninfo
-
     # The settings as SQLAlchemy gives them to its own driver, which uses the same library.
     _, settings = connection.dialect.create_connect_args(url)
     return make_conninfo(**{key: value for key, value in settings.items() if key != "context"})

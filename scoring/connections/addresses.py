@@ -23,7 +23,7 @@ class DatabaseError(ScoringError):
 def parse_url(text: str, where: str = "--from-url") -> sa.URL:
     try:
         url = sa.make_url(text.strip())
-    except (sa.exc.ArgumentError, ValueError):
+    except sa.exc.ArgumentError, ValueError:
         url = None
     # An unescaped @ in a password spills the rest of it into the host, which messages would then show.
     if url is None or "@" in (url.host or "") + (url.database or "" if url.host else ""):

@@ -31,7 +31,7 @@ _SQLITE_FIRST_ROW = {pa.int64(): "0", pa.float64(): "0.0", pa.string(): "''"}
 # Enough that the fetch goes on while a row group is surveyed and written.
 _BATCHES_AHEAD = 12
 
-Batches = Generator[Sequence[Any], None, None]
+Batches = Generator[Sequence[Any]]
 
 
 class MixedTypes(Exception):
@@ -43,7 +43,7 @@ def read_sqlite(connection: sa.Connection, query: str, setup: str, *, trusts_typ
     declared = _declared_types(connection, query)
     forms, types = zip(*(_sqlite_form(each if trusts_types else "") for each in declared), strict=True)
     names = [f"c{position}" for position in range(len(types))]
-    cells = map(str.format, forms, names)
+    cells = map(str.format, forms, names, strict=True)
     # The driver takes the columns' types from the first rows, so a row of the right ones goes ahead.
     text = f"""with "pulled rows"({", ".join(names)}) as ({query}\n)
         select {", ".join(_SQLITE_FIRST_ROW[type_] for type_ in types)}
@@ -94,7 +94,8 @@ def read_postgresql(
     """The Arrow type of each column, and the rows. `codes` are the numbers of the columns' types."""
     names = [f"c{position}" for position in range(len(codes))]
     forms, types = zip(*(_POSTGRESQL.get(code, ("{}::text", pa.string())) for code in codes), strict=True)
-    text = f"select {', '.join(map(str.format, forms, names))} from ({query}\n) as pulled({', '.join(names)})"
+    cells = map(str.format, forms, names, strict=True)
+    text = f"select {', '.join(cells)} from ({query}\n) as pulled({', '.join(names)})"
     size = {"adbc.postgresql.batch_size_hint_bytes": str(2**20)}
     return list(types), _batches(connection, [setup, "set datestyle = iso", adbc.IN_UTF8], text, size)
 

@@ -14,6 +14,7 @@ import sqlparse
 
 from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError
+from scoring.base.files import is_file
 from scoring.connections import adbc, addresses, arrow_rows
 
 _BATCH_ROWS = 50_000
@@ -55,9 +56,9 @@ def one_select(query: str) -> str:
 
 
 @contextmanager
-def opened(url: sa.URL) -> Iterator["Reader"]:
+def opened(url: sa.URL) -> Iterator[Reader]:
     family = addresses.family(url)
-    if family == "sqlite" and "uri" not in url.query and not Path(url.database or "").is_file():
+    if family == "sqlite" and "uri" not in url.query and not is_file(Path(url.database or "")):
         raise addresses.DatabaseError("There is no such SQLite file.")
     options = {"read_only": True} if family == "duckdb" else {}
     with addresses.connected(url.difference_update_query(["access_mode"]), **options) as connection:

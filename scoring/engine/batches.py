@@ -20,6 +20,8 @@ from scoring.engine.partition import Files, Task, Worker
 from scoring.engine.scorer import Scorer
 from scoring.learning.arrays import Array, Json, in_parallel
 from scoring.workspace.settings import Settings
+lazy from scoring.engine import remote_features
+lazy from scoring.engine.cluster import connected, unpack
 
 # A kind's partition size is for a worker with this much memory.
 _WORKER_BYTES = 450 * 10**6
@@ -176,9 +178,6 @@ def _score_here(context: JobContext[Any], plan: Plan, task: Task, folder: Path, 
 
 
 def _score_on_cluster(context: JobContext[Any], plan: Plan, task: Task, folder: Path, address: str) -> list[Array]:
-    from scoring.engine import remote_features
-    from scoring.engine.cluster import connected, unpack
-
     with connected(address) as cluster:
         count = max(2 * cluster.thread_count, math.ceil(_source_row_count(context) / remote_features.PARTITION_ROWS))
         partitions, files = _write_tables(context, plan, lineage.feature_sources(context), folder, count)

@@ -27,7 +27,7 @@ Tables = Mapping[str, Sequence[Held]]
 
 
 @contextmanager
-def connected(address: str) -> Iterator["Cluster"]:
+def connected(address: str) -> Iterator[Cluster]:
     """The cluster, once it has a worker. Losing it raises `TransientError`."""
     try:
         import distributed
@@ -39,7 +39,7 @@ def connected(address: str) -> Iterator["Cluster"]:
     client_type: Any = distributed.Client
     try:
         client = client_type(address, timeout=_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         raise TransientError(f"The Dask scheduler at {address} cannot be reached. {_ADVICE}") from None
     try:
         with warnings.catch_warnings():

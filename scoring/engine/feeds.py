@@ -15,6 +15,7 @@ from scoring.engine.kind import JobContext
 from scoring.sources import catalog
 from scoring.store import runs
 from scoring.store.runs import Metric
+lazy from scoring.engine.closures import Closures
 
 _SHORTEST_GAP, _LONGEST_CLOSURE = 4 * DAY, 21 * DAY
 # A gap that the rows have resumed after still distorts features for a while.
@@ -71,8 +72,6 @@ def _closed_up(days: list[date], before: date, after: date) -> list[date]:
 
 
 def _is_closure(context: JobContext[Any], counts: Mapping[date, int], before: date, after: date) -> bool:
-    from scoring.engine.closures import Closures
-
     earlier = {day: count for day, count in counts.items() if day <= before}
     # A table with rows on every day so far keeps no holidays, and a sparse one was judged by its own gaps.
     if after - before > _LONGEST_CLOSURE or not 1 < calendar.longest_gap(list(earlier)) <= _SHORTEST_GAP.days + 1:

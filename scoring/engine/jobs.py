@@ -10,7 +10,8 @@ from scoring.base.calendar import Horizon
 from scoring.base.errors import ScoringError, listed
 from scoring.base.sqltext import without_semicolon
 from scoring.engine import kinds
-from scoring.engine.kind import Job, JobContext, JobKind, S
+from scoring.engine.job_settings import JobSettings
+from scoring.engine.kind import Job, JobContext, JobKind
 from scoring.store import models
 from scoring.store.loads import Loads
 from scoring.store.runs import Run
@@ -74,7 +75,7 @@ def panel_horizons(workspace: Workspace) -> list[Horizon]:
     return sorted(set(filter(None, horizons)), key=str)
 
 
-def context_for(warehouse: Warehouse, job: Job[S], as_of: date) -> JobContext[S]:
+def context_for[S: JobSettings](warehouse: Warehouse, job: Job[S], as_of: date) -> JobContext[S]:
     """The job on a day, with every load that is active now."""
     workspace = warehouse.workspace
     horizons = cache(partial(panel_horizons, workspace))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from functools import cached_property
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar
 
 import duckdb
 
@@ -24,7 +24,6 @@ from scoring.store.loads import Load, Loads
 from scoring.store.models import Model, ModelSummary
 from scoring.store.runs import Run
 
-S = TypeVar("S", bound=JobSettings)
 Artifact = dict[str, Any]
 Row = Mapping[str, Any]
 # Among a job's queries, the one that its kind wrote to run in place of the default.
@@ -33,7 +32,7 @@ AUTOMATIC = "(automatic features)"
 TABLES = "tables"
 
 
-class JobKind(ABC, Generic[S]):
+class JobKind[S: JobSettings](ABC):
     """A kind of job, found by the entry point group `scoring.kinds`. Only `train` and `score` have no default."""
 
     name: ClassVar[str]
@@ -71,11 +70,11 @@ class JobKind(ABC, Generic[S]):
         """The source that makes a job with these settings run, that its `where` filters, and that is partitioned."""
         return self.source
 
-    def own_sources(self, context: "JobContext[S]") -> tuple[str, ...]:
+    def own_sources(self, context: JobContext[S]) -> tuple[str, ...]:
         """The sources whose loads the kind follows itself. The engine follows any other by its rows."""
         return (self.source, self.label_source) if self.label_source else (self.source,)
 
-    def further_sources(self, context: "JobContext[S]") -> tuple[str, ...]:
+    def further_sources(self, context: JobContext[S]) -> tuple[str, ...]:
         """The sources that a run reads besides its own and those of its SQL."""
         return ()
 
@@ -94,31 +93,31 @@ class JobKind(ABC, Generic[S]):
         """How long after the day of its features a label is known."""
         return Horizon()
 
-    def variables(self, context: "JobContext[S]") -> dict[str, object]:
+    def variables(self, context: JobContext[S]) -> dict[str, object]:
         """What feature SQL can read with getvariable, besides `as_of`."""
         return {}
 
-    def chosen_settings(self, context: "JobContext[S]") -> dict[str, Any]:
+    def chosen_settings(self, context: JobContext[S]) -> dict[str, Any]:
         """Training settings chosen from the data known on the day, such as those left at "auto". A model keeps them."""
         return {}
 
-    def candidate_sources(self, context: "JobContext[S]") -> list[str]:
+    def candidate_sources(self, context: JobContext[S]) -> list[str]:
         """The sources that automatic features could come from."""
         return []
 
-    def automatic_features(self, context: "JobContext[S]") -> AutomaticFeatures:
+    def automatic_features(self, context: JobContext[S]) -> AutomaticFeatures:
         """Feature SQL written from the tables known on the day, which a job runs while its own is the default."""
         return AutomaticFeatures()
 
-    def feature_source(self, context: "JobContext[S]") -> str:
+    def feature_source(self, context: JobContext[S]) -> str:
         """A query for the part of the known source that feature SQL sees."""
         return context.known(context.main_source)
 
-    def inputs(self, context: "JobContext[S]") -> list[Load]:
+    def inputs(self, context: JobContext[S]) -> list[Load]:
         """The loads of the kind's own sources that bear on the day."""
         return [load for source in self.own_sources(context) for load in context.source(source).loads_at(context)]
 
-    def freshness(self, context: "JobContext[S]") -> Freshness:
+    def freshness(self, context: JobContext[S]) -> Freshness:
         """The newest day in the source, with checks of how recent and how whole it is."""
         if not (loads := context.source(self.source).loads_at(context)):
             raise ScoringError(
@@ -126,49 +125,49 @@ class JobKind(ABC, Generic[S]):
             )
         return Freshness(min(max(load.data_through for load in loads), context.as_of - DAY))
 
-    def training_data(self, context: "JobContext[S]") -> dict[str, str]:
+    def training_data(self, context: JobContext[S]) -> dict[str, str]:
         """A fingerprint of each part of the training data. A changed part is a correction, a further one new data."""
         return {f"load {load.load_id}": "active" for load in self.inputs(context)}
 
-    def last_training_day(self, context: "JobContext[S]") -> date:
+    def last_training_day(self, context: JobContext[S]) -> date:
         """The latest day as of which training computes features."""
         return self.label_horizon(context.settings).before(context.as_of)
 
     @abstractmethod
-    def train(self, context: "JobContext[S]", live: Model | None) -> Trained:
+    def train(self, context: JobContext[S], live: Model | None) -> Trained:
         """A new model, compared with `live` if that is given."""
 
     @abstractmethod
-    def score(self, context: "JobContext[S]", artifact: Artifact) -> Scored: ...
+    def score(self, context: JobContext[S], artifact: Artifact) -> Scored: ...
 
-    def source_rows(self, context: "JobContext[S]") -> SourceRows:
+    def source_rows(self, context: JobContext[S]) -> SourceRows:
         """The rows that `keep_columns` copies from."""
         time_column = context.source(context.main_source).time_column
         return SourceRows(self.feature_source(context), self.scores.key[:1], name(time_column) if time_column else "0")
 
-    def realised(self, context: "JobContext[S]", runs: Sequence[Run]) -> dict[int, dict[str, float]]:
+    def realised(self, context: JobContext[S], runs: Sequence[Run]) -> dict[int, dict[str, float]]:
         """Figures by run id, for those of the earlier runs whose outcomes are known by now."""
         return {}
 
-    def explain(self, context: "JobContext[S]", artifact: Artifact, row: Row) -> list[Table]:
+    def explain(self, context: JobContext[S], artifact: Artifact, row: Row) -> list[Table]:
         """Tables of the inputs of one result row, and what moved it."""
         return []
 
-    def source_loads(self, context: "JobContext[S]", row: Row) -> list[int]:
+    def source_loads(self, context: JobContext[S], row: Row) -> list[int]:
         """The ids of the loads of `source` that hold a result row's own data."""
         return context.loads_behind(context.main_source, row)
 
-    def evaluate(self, context: "JobContext[S]", sweep: bool) -> list[Table]:
+    def evaluate(self, context: JobContext[S], sweep: bool) -> list[Table]:
         """Tables that compare the kind's methods and baselines."""
         raise ScoringError(f"The kind {self.name} has no methods to compare.")
 
-    def answer(self, context: "JobContext[S]", model: Model, run: Run) -> Answer:
+    def answer(self, context: JobContext[S], model: Model, run: Run) -> Answer:
         """What the run found, which `run` prints and the report opens with."""
         return Answer(
             f"{run.row_count:,}", f"rows are in {self.scores.name}", query=f"from {self.scores.name} limit 10"
         )
 
-    def section(self, context: "JobContext[S]", model: Model, run: Run) -> Section:
+    def section(self, context: JobContext[S], model: Model, run: Run) -> Section:
         """The kind's part of the report."""
         return Section()
 
@@ -189,7 +188,7 @@ def scrub_levels(artifact: Artifact, scrubbed: Callable[[str], str]) -> Artifact
 
 
 @dataclass(frozen=True)
-class Job(Generic[S]):
+class Job[S: JobSettings]:
     name: str
     kind: JobKind[S]
     settings: S
@@ -205,11 +204,11 @@ class Job(Generic[S]):
     def feature_query(self) -> str:
         return self.sql.get(AUTOMATIC) or self.sql[self.settings.features]
 
-    def under(self, model: ModelSummary) -> "Job[S]":
+    def under(self, model: ModelSummary) -> Job[S]:
         """The job as this model scores it: with the SQL and training settings that the model keeps."""
         return replace(self.with_settings(**self.settings.completed(model.settings)), sql=model.sql)
 
-    def with_settings(self, **changes: Any) -> "Job[S]":
+    def with_settings(self, **changes: Any) -> Job[S]:
         return replace(self, settings=self.settings.model_copy(update=changes))
 
     @property
@@ -219,7 +218,7 @@ class Job(Generic[S]):
 
 
 @dataclass(frozen=True)
-class JobContext(PointInTime, Generic[S]):
+class JobContext[S: JobSettings](PointInTime):
     """A job, and the data as known at the start of one day."""
 
     job: Job[S]
@@ -249,14 +248,14 @@ class JobContext(PointInTime, Generic[S]):
             raise unknown("table", source_name, self.sources)
         return self.sources[source_name]
 
-    def at(self, day: date) -> "JobContext[S]":
+    def at(self, day: date) -> JobContext[S]:
         return replace(self, as_of=day)
 
-    def of(self, job: Job[S]) -> "JobContext[S]":
+    def of(self, job: Job[S]) -> JobContext[S]:
         own = job.panel_horizon
         return replace(self, job=job, label_horizons=(lambda: [own]) if own else self.label_horizons)
 
-    def as_seen_by(self, record: Run | ModelSummary) -> "JobContext[S]":
+    def as_seen_by(self, record: Run | ModelSummary) -> JobContext[S]:
         """The context with the loads and horizons that a run or a model had, whatever came since."""
         loads = self.loads.as_they_were(record.newest_load_id, record.withdrawn_load_ids)
         return replace(self, loads=loads, label_horizons=lambda: list(map(Horizon.parse, record.label_horizons)))

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
+lazy import pyarrow.compute as pc
 
 from scoring.base.errors import ScoringError
 
@@ -38,7 +38,7 @@ class Survey:
     def is_always_filled(self) -> bool:
         return not self.cleaning and not self.has_nulls
 
-    def including(self, column: Any) -> "Survey":
+    def including(self, column: Any) -> Survey:
         """The survey with more of the column's values, which are Arrow data."""
         cleaning, has_letters, has_plus = self.cleaning, self.has_letters, self.has_plus
         for chunk in getattr(column, "chunks", [column]):

@@ -2,15 +2,13 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[Any]
 Json = dict[str, Any]
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 def sigmoid(margin: Array) -> Array:
@@ -22,7 +20,7 @@ def blended(margins: Array, blend: Sequence[float]) -> Array:
     return sigmoid(margins[:, 0] * blend[0] + margins[:, 1] * blend[1] + blend[2])
 
 
-def in_parallel(work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
+def in_parallel[Item, Result](work: Callable[[Item], Result], items: Iterable[Item], threads: int) -> list[Result]:
     """The result of `work` for each item, in order.
 
     Each item gets one thread, so that results do not depend on how many threads there are.

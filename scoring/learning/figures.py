@@ -25,7 +25,7 @@ class Predictions:
     # The share of all positives that are among these rows. Recall, F1 and PR AUC count the others as missed.
     coverage: float = 1
 
-    def __getitem__(self, chosen: Array) -> "Predictions":
+    def __getitem__(self, chosen: Array) -> Predictions:
         return Predictions(
             self.probability[chosen], self.label[chosen], self.y[chosen], self.weight[chosen], self.coverage
         )

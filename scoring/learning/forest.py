@@ -32,7 +32,7 @@ class Forest:
     base: np.float32
 
     @classmethod
-    def from_xgboost(cls, saved: Json) -> "Forest":
+    def from_xgboost(cls, saved: Json) -> Forest:
         trees = saved["learner"]["gradient_booster"]["model"]["trees"]
         sizes = [len(tree["left_children"]) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])

@@ -26,7 +26,7 @@ class Shapley:
     shares: Array
 
     @classmethod
-    def from_xgboost(cls, saved: Json) -> "Shapley":
+    def from_xgboost(cls, saved: Json) -> Shapley:
         values, paths = [], []
         for tree in saved["learner"]["gradient_booster"]["model"]["trees"]:
             for leaf, path in _paths(tree):

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+lazy import xgboost
 
 from scoring.learning.arrays import Array, Json
 from scoring.learning.forest import Forest
@@ -25,16 +26,16 @@ class Rows:
     y: Array
     weight: Array
 
-    def __getitem__(self, chosen: Array) -> "Rows":
+    def __getitem__(self, chosen: Array) -> Rows:
         return Rows(self.x[chosen], self.y[chosen], self.weight[chosen])
 
     def __len__(self) -> int:
         return len(self.y)
 
-    def with_x(self, x: Array) -> "Rows":
+    def with_x(self, x: Array) -> Rows:
         return Rows(x, self.y, self.weight)
 
-    def thinned(self, most_positives: float, most_negatives: float) -> "Rows":
+    def thinned(self, most_positives: float, most_negatives: float) -> Rows:
         """A random sample with about so many of each class at most, weighted up to stand for the rest."""
         most, count = np.where(self.y, most_positives, most_negatives), np.where(self.y, self.y.sum(), (~self.y).sum())
         share = np.minimum(1, most / count)
@@ -43,16 +44,11 @@ class Rows:
 
 
 def _matrix(rows: Rows) -> Any:
-    # Imported here, since scoring does not need it.
-    import xgboost
-
     return xgboost.DMatrix(rows.x, rows.y, weight=rows.weight, nthread=1)
 
 
 def _boosted(rows: Rows, parameters: Mapping[str, Any], rounds: int, *watched: Any) -> Iterator[Any]:
     """XGBoost's booster after each round. Its own `train` spends as long in Python as a small tree takes."""
-    import xgboost
-
     matrix = _matrix(rows)
     booster = xgboost.Booster({**_FIXED, **parameters}, [matrix, *watched])
     for number in range(rounds):
@@ -72,7 +68,7 @@ class Trees:
         self.saved = saved
 
     @classmethod
-    def fit(cls, rows: Rows, parameters: Mapping[str, Any], rounds: int) -> "Trees":
+    def fit(cls, rows: Rows, parameters: Mapping[str, Any], rounds: int) -> Trees:
         return cls(json.loads(_train(rows, parameters, rounds).save_raw("json")))
 
     @cached_property

@@ -11,6 +11,7 @@ from typing import Any
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, listed, running
+from scoring.base.files import is_file
 from scoring.base.progress import working
 from scoring.base.sqltext import name as quoted
 from scoring.base.sqltext import select_list
@@ -78,7 +79,7 @@ def load_files(
 ) -> list[Loaded]:
     loader = Loader(warehouse, kind, options, file_date)
     for path in paths:
-        if not (path.is_file() or path.is_dir()):
+        if not (is_file(path) or path.is_dir()):
             cause = "is a pipe; name files" if path.exists() else "does not exist; check the path"
             raise ScoringError(f"{path} {cause}. Nothing was loaded.")
     loaded = []

@@ -106,7 +106,7 @@ class Prior:
         self._cohorts = lru_cache(1)(self._shares_of_cohorts)
         ends = np.cumsum([0, count, self.lasting.shape[1], self.fading.shape[1], len(self._births)])
         # Where each part lies in the state.
-        self.level_at, self.lasting_at, self.fading_at, self.cohort_at = map(slice, ends, ends[1:])
+        self.level_at, self.lasting_at, self.fading_at, self.cohort_at = map(slice, ends[:-1], ends[1:], strict=True)
 
     def log_rate(self, state: Array, year: int) -> Array:
         """Each cell's level plus the effect of its cohorts in that year, from a state or from rows of states."""

@@ -39,7 +39,7 @@ class Forecast:
         """How far each year lies past the panel's last."""
         return np.asarray(self.years - self.panel.years[-1])
 
-    def through(self, last_year: int) -> "Forecast":
+    def through(self, last_year: int) -> Forecast:
         kept = self.years <= last_year
         return replace(self, mean=self.mean[:, kept], variance=self.variance[:, kept])
 

@@ -14,6 +14,8 @@ from scoring.mortality import outputs
 from scoring.mortality.settings import MortalityContext, MortalitySettings
 from scoring.store.models import Model
 from scoring.store.runs import Run
+lazy from scoring.mortality import evaluation, explaining, findings, report, results, training
+lazy from scoring.mortality.backtest import errors
 
 _SERIES = ("region", "sex", "age_group")
 
@@ -46,13 +48,9 @@ class Mortality(JobKind[MortalitySettings]):
         return {"rows": str(context.warehouse.value(f"select {total} from ({context.known('mortality')}) as rows"))}
 
     def train(self, context: MortalityContext, live: Model | None) -> Trained:
-        from scoring.mortality import training
-
         return training.train(context)
 
     def score(self, context: MortalityContext, artifact: Json) -> Scored:
-        from scoring.mortality import results
-
         return results.score(context, artifact)
 
     def source_rows(self, context: MortalityContext) -> SourceRows:
@@ -63,8 +61,6 @@ class Mortality(JobKind[MortalitySettings]):
 
         A run is measured on its widest interval.
         """
-        from scoring.mortality.backtest import errors
-
         newest = context.warehouse.value(f"select max(year) from ({context.known('mortality')})")
         due = {run.run_id: run.data_through.year for run in runs if run.data_through.year < newest}
         if not due:
@@ -84,8 +80,6 @@ class Mortality(JobKind[MortalitySettings]):
         }
 
     def explain(self, context: MortalityContext, artifact: Json, row: Row) -> list[Table]:
-        from scoring.mortality import explaining
-
         return explaining.explain(context, artifact, row)
 
     def source_loads(self, context: MortalityContext, row: Row) -> list[int]:
@@ -94,16 +88,10 @@ class Mortality(JobKind[MortalitySettings]):
         )
 
     def evaluate(self, context: MortalityContext, sweep: bool) -> list[Table]:
-        from scoring.mortality import evaluation
-
         return evaluation.compare(context)
 
     def answer(self, context: MortalityContext, model: Model, run: Run) -> Answer:
-        from scoring.mortality import findings
-
         return findings.answer(context, model, run)
 
     def section(self, context: MortalityContext, model: Model, run: Run) -> Section:
-        from scoring.mortality import report
-
         return report.section(context, run)

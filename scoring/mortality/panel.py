@@ -29,7 +29,7 @@ class Panel:
     size: Array
 
     @classmethod
-    def of(cls, frame: pd.DataFrame) -> "Panel":
+    def of(cls, frame: pd.DataFrame) -> Panel:
         series = frame.groupby(SERIES, dropna=False, sort=True).ngroup().to_numpy()
         keys = frame[SERIES].iloc[np.unique(series, return_index=True)[1]].reset_index(drop=True)
         years = np.arange(frame.year.min(), frame.year.max() + 1)
@@ -44,11 +44,11 @@ class Panel:
     def __len__(self) -> int:
         return len(self.keys)
 
-    def series(self, chosen: Array) -> "Panel":
+    def series(self, chosen: Array) -> Panel:
         """A panel of only the chosen series."""
         return Panel(self.keys[chosen].reset_index(drop=True), self.years, self.rate[chosen], self.size[chosen])
 
-    def window(self, last_year: int, length: int) -> "Panel":
+    def window(self, last_year: int, length: int) -> Panel:
         """A panel of the `length` years up to `last_year`, with the series that have any value in them."""
         chosen = (self.years <= last_year) & (self.years > last_year - length)
         context = replace(self, years=self.years[chosen], rate=self.rate[:, chosen], size=self.size[:, chosen])
@@ -78,7 +78,7 @@ class Panel:
 
     @cached_property
     def log_rate(self) -> Array:
-        return np.log(np.where(self.rate == 0, self.floor, self.rate))
+        return np.asarray(np.log(np.where(self.rate == 0, self.floor, self.rate)))
 
     @cached_property
     def chance_variance(self) -> Array:
@@ -101,7 +101,7 @@ class Panel:
         weights = np.where(np.isnan(changes), 0, 1 / (0.03**2 + chance[:, 1:] + chance[:, :-1]))
         return np.nan_to_num(changes), weights
 
-    def with_sizes(self) -> "Panel":
+    def with_sizes(self) -> Panel:
         """The panel with a size in each observed year. Without counts, it is what the series' scatter implies."""
         if not (is_missing := np.isnan(self.size) & ~np.isnan(self.rate)).any():
             return self

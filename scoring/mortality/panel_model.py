@@ -34,7 +34,7 @@ class PanelModel:
     sizes: Json = field(default_factory=dict)
 
     @classmethod
-    def fit(cls, panel: Panel, shocks: Shocks) -> "PanelModel":
+    def fit(cls, panel: Panel, shocks: Shocks) -> PanelModel:
         """The weights and scale learnt from the bases' backtest.
 
         The second layer is a GP about the bases' prior average, with a linear kernel on their leans and an effect for
@@ -82,7 +82,7 @@ class PanelModel:
         return vars(self)
 
     @classmethod
-    def from_json(cls, saved: Json) -> "PanelModel":
+    def from_json(cls, saved: Json) -> PanelModel:
         return cls(**saved)
 
     @property
@@ -102,7 +102,7 @@ def _backtest(bases: Bases, horizons: tuple[int, ...]) -> Iterator[tuple[Array, 
         if not len(ahead):
             continue
         means, variance = bases.forecast(origin, ahead)
-        for step, target in enumerate(origin + ahead):
+        for step, target in enumerate((origin + ahead).tolist()):
             usable = ~np.isnan(panel.log_rate[:, [origin, target]]).any(axis=1)
             if usable.any() and not bases.shocks.is_shock[target]:
                 own = means[:, usable, step].T

@@ -36,7 +36,7 @@ class PaperModel:
     thetas: list[list[float]]
 
     @classmethod
-    def fit(cls, panel: Panel, shocks: Shocks) -> "PaperModel":
+    def fit(cls, panel: Panel, shocks: Shocks) -> PaperModel:
         pools, log_rate = _pools(panel), panel.log_rate
         samples = [_pool_rows(log_rate, pool, shocks) for pool in pools[:: -(-len(pools) // _FITTED_POOLS)]]
         fitted = [DoubleLayerGP().fit(x, y) for x, y in samples if len(y) >= _FEWEST_ROWS]
@@ -73,7 +73,7 @@ class PaperModel:
         return vars(self)
 
     @classmethod
-    def from_json(cls, saved: Json) -> "PaperModel":
+    def from_json(cls, saved: Json) -> PaperModel:
         return cls(**saved)
 
     @property

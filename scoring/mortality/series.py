@@ -19,6 +19,8 @@ from scoring.mortality.settings import MortalityContext
 from scoring.mortality.shocks import Shocks
 from scoring.mortality.single_ages import CENTENARIAN
 from scoring.sources.mortality.ages import OLDEST_AGE
+lazy from scoring.mortality.panel_model import PanelModel
+lazy from scoring.mortality.paper_model import PaperModel
 
 # A lifetime's trend needs a longer past than the next few years' do.
 _HISTORY_YEARS, _HISTORY_YEARS_BY_AGE = 20, 40
@@ -96,10 +98,7 @@ def cause(context: MortalityContext) -> str | None:
 def model_type(method: str) -> Any:
     """The model class for a job's `method`."""
     if method == "paper":
-        from scoring.mortality.paper_model import PaperModel
-
         return PaperModel
-    from scoring.mortality.panel_model import PanelModel
 
     return PanelModel
 

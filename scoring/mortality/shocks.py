@@ -44,7 +44,7 @@ class Shocks:
     fading_pace: tuple[int, int]
 
     @classmethod
-    def of(cls, panel: Panel, listed: ShockYears = "auto") -> "Shocks":
+    def of(cls, panel: Panel, listed: ShockYears = "auto") -> Shocks:
         """The listed years, or those that are found. Each is judged by the years before it alone."""
         pace = _FADING if panel.has_ages or listed != "auto" else _CRUDE_FADING
         regions = panel.keys.region.to_numpy()
@@ -114,7 +114,7 @@ class Shocks:
         return calm_mean + remaining * excess, remaining * variance + (1 - remaining) * calm_variance + doubt**2
 
     @property
-    def risk(self) -> "Risk":
+    def risk(self) -> Risk:
         """The shocks to come, from a prior and those that the table has had."""
         is_start = self.is_shock & ~np.append(False, self.is_shock[:-1])
         sizes = self.excess[is_start & (self.excess > 0)]

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 import pandas as pd
+lazy from scipy.optimize import nnls
 
 from scoring.ingest.headers import words
 from scoring.learning.arrays import Array
@@ -101,8 +102,6 @@ def _is_nearly_all(own: Array, summed: Array) -> bool:
 
 def _is_some(own: Array, others: Array) -> bool:
     """Whether it is the exact sum of several of the others."""
-    from scipy.optimize import nnls
-
     shares = np.concatenate(others / own[:, None], axis=1).T
     shares = shares[:, (shares <= 1).all(axis=0)]
     if shares.shape[1] < 2:

@@ -155,7 +155,7 @@ def _scrub_inbox(warehouse: Warehouse, people: People) -> tuple[list[Path], list
         for file in files if ids else ():
             try:
                 rewritten += [file] if scrub_file(warehouse, file, source, ids) else []
-            except (ScoringError, OSError):
+            except ScoringError, OSError:
                 unreadable.append(file)
     return rewritten, unreadable
 

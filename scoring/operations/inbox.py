@@ -124,7 +124,7 @@ def _put_away(
         if erased_ids := [id_ for each in outcome for id_ in each.erased_ids]:
             try:
                 scrub_file(warehouse, moved, sources[kind], erased_ids)
-            except (ScoringError, OSError):
+            except ScoringError, OSError:
                 log.warning("%s holds a person who was erased, and could not be cleaned. Delete it.", moved)
 
 

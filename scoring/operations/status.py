@@ -15,6 +15,7 @@ from scoring.store.published import Publication, is_sound
 from scoring.workspace.inbox import misplaced_files
 from scoring.workspace.job_files import job_files, unvalidated
 from scoring.workspace.paths import Workspace
+lazy from scoring.store.lock import current_writer
 
 # Realised performance is raised when it is this much below validation, and also beyond chance.
 _AUC_DROP, _COVERAGE_DROP = 0.05, 0.1
@@ -90,8 +91,6 @@ def _read_status(workspace: Workspace, database: Database) -> Status:
         zone, limit = workspace.settings.timezone, workspace.settings.stale_after_days
     result, today = Status(is_published=True), calendar.today(zone)
     if workspace.unpublished_marker.exists():
-        from scoring.store.lock import current_writer
-
         result.writer = current_writer(workspace)
         if not result.writer and workspace.unpublished_marker.exists():
             result.is_published = False

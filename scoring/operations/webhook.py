@@ -3,17 +3,15 @@
 import hashlib
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from scoring.base import calendar
 from scoring.base.progress import log
 from scoring.workspace.paths import Workspace
+lazy from scoring.engine.requests import RunOutcome
+lazy from scoring.operations.posting import post
 
-if TYPE_CHECKING:
-    from scoring.engine.requests import RunOutcome
 
-
-def by_job(outcomes: Iterable["RunOutcome"]) -> dict[str, str | None]:
+def by_job(outcomes: Iterable[RunOutcome]) -> dict[str, str | None]:
     """For each job, why its last day failed, or None if that day has scores."""
     return {
         f"job {outcome.job}": f"{outcome.as_of}: {outcome.message}" if outcome.status in ("failed", "gap") else None
@@ -49,8 +47,6 @@ def _send(workspace: Workspace, url: str, event: str, subject: str, message: str
         # Chat services show this field.
         "text": f"batch-scoring: {subject} {event}. {message}",
     }
-    # Imported here, since most commands have nothing to say.
-    from scoring.operations.posting import post
 
     if failure := post(url, body):
         log.warning("The webhook could not be told that %s %s (%s).", subject, event, failure)

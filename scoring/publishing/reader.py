@@ -9,6 +9,8 @@ from scoring.store import published
 from scoring.store.database import Database
 from scoring.store.published import Publication
 from scoring.workspace.paths import Workspace
+lazy from scoring.publishing.session import writing
+lazy from scoring.store.lock import Busy
 
 
 def open_published(workspace: Workspace, *, repair: bool = True, upgrade: bool = False) -> Database:
@@ -45,8 +47,5 @@ def _opened(workspace: Workspace) -> tuple[Database | None, Publication | None]:
 
 
 def _republish(workspace: Workspace) -> None:
-    from scoring.publishing.session import writing
-    from scoring.store.lock import Busy
-
     with suppress(Busy, PermissionError), writing(workspace, "publish", wait=False):
         pass

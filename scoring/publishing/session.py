@@ -8,6 +8,7 @@ from scoring.store import migrate, published
 from scoring.store.lock import writer_lock
 from scoring.store.warehouse import Warehouse
 from scoring.workspace.paths import Workspace
+lazy from scoring.publishing import building
 
 
 @contextmanager
@@ -56,17 +57,10 @@ def reading(workspace: Workspace, purpose: str) -> Iterator[Warehouse]:
 def publish_if_needed(warehouse: Warehouse) -> None:
     workspace = warehouse.workspace
     if workspace.unpublished_marker.exists() or not published.is_sound(workspace, published.publication(warehouse)):
-        _build(warehouse)
+        building.publish(warehouse)
 
 
 def publish(workspace: Workspace) -> None:
     """Rebuild the published copy, with every history file, from the warehouse."""
     with writing(workspace, "publish") as warehouse:
-        _build(warehouse, rewrite_history=True)
-
-
-def _build(warehouse: Warehouse, *, rewrite_history: bool = False) -> None:
-    # It imports every kind and source, which a delivery or a backup has no use for.
-    from scoring.publishing import building
-
-    building.publish(warehouse, rewrite_history=rewrite_history)
+        building.publish(warehouse, rewrite_history=True)

@@ -7,7 +7,6 @@ from datetime import date
 from functools import cache, cached_property
 from itertools import groupby
 from statistics import median
-from typing import TYPE_CHECKING
 
 from scoring.base.calendar import DAY, days, start_of
 from scoring.base.errors import ScoringError
@@ -15,9 +14,7 @@ from scoring.base.sqltext import Relation, is_in, literal, names
 from scoring.engine.guests import guest_ids
 from scoring.engine.kind import JobContext
 from scoring.purchase.settings import PurchaseSettings
-
-if TYPE_CHECKING:
-    from scoring.engine.closures import Closures
+lazy from scoring.engine.closures import Closures
 
 PurchaseContext = JobContext[PurchaseSettings]
 WEEK = 7 * DAY
@@ -84,9 +81,7 @@ def chance_open(context: PurchaseContext) -> float:
     return log.chance_open(context.as_of, horizon) if log.full_days else 1
 
 
-def closures_of(context: PurchaseContext, newest: date) -> "Closures":
-    from scoring.engine.closures import Closures
-
+def closures_of(context: PurchaseContext, newest: date) -> Closures:
     events = events_between(context, newest - _YEAR_AND_MORE, newest + DAY)
     visitors = context.warehouse.rows(f"select event_at::date, approx_count_distinct(user_id) from {events} group by 1")
     return Closures(dict(visitors), context.zone)
@@ -101,7 +96,7 @@ class Log:
     behaviors: dict[date, Counter[str]]
 
     @classmethod
-    def read(cls, context: PurchaseContext, first: date | None = None) -> "Log":
+    def read(cls, context: PurchaseContext, first: date | None = None) -> Log:
         """The log from `first`, by default as far back as a run looks, until the as-of day."""
         events = events_between(context, first or context.as_of - context.settings.reach_days * DAY, context.as_of)
         quarters: dict[date, list[int]] = {}
@@ -160,7 +155,7 @@ class Log:
             if not is_full and (empty := [day for day in run if not self.is_usually_empty(day)]):
                 yield empty
 
-    def is_whole(self, first: date, count: int, closures: Callable[[], "Closures"]) -> bool:
+    def is_whole(self, first: date, count: int, closures: Callable[[], Closures]) -> bool:
         """Whether none of these days is missing from the log. The shop may have been closed on a few."""
         if not self.full_days or first < self.full_days[0]:
             return False

@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import brentq
+lazy from imblearn.over_sampling import SMOTE
 
 from scoring.learning.arrays import Array, in_parallel, sigmoid
 from scoring.learning.calibration import best_threshold, fit_blend
@@ -45,13 +46,13 @@ class Examples:
     all_buys: Mapping[int, int]
     stages: Stages | None = None
 
-    def __getitem__(self, chosen: Array) -> "Examples":
+    def __getitem__(self, chosen: Array) -> Examples:
         stages = self.stages and Stages(
             self.stages.is_buyer[chosen], self.stages.user_weight[chosen], self.stages.user_inputs
         )
         return replace(self, rows=self.rows[chosen], day=self.day[chosen], rule=self.rule[chosen], stages=stages)
 
-    def known_by(self, day: int) -> "Examples":
+    def known_by(self, day: int) -> Examples:
         """The rows whose windows had ended by that day."""
         return self[self.day + self.horizon_days <= day]
 
@@ -65,7 +66,7 @@ class Examples:
         kept = self.rows.y[(self.rule == 0) & (self.day + self.horizon_days <= day)]
         return bool(min(kept.sum(), (~kept).sum()) >= _FEWEST_OF_EACH)
 
-    def of_stages(self) -> tuple["Examples", "Examples"] | None:
+    def of_stages(self) -> tuple[Examples, Examples] | None:
         """The buyers' rows, and one row for each user."""
         if not (stages := self.stages):
             return None
@@ -199,8 +200,6 @@ def _fit_paper(examples: Examples) -> Stage:
 
     Both touch only these training rows. Calibration later undoes what they do to the odds.
     """
-    from imblearn.over_sampling import SMOTE
-
     rows = thinned(examples.rows[examples.rule == 0])
     neighbours = min(5, int(min(rows.y.sum(), (~rows.y).sum())) - 1)
     x, y = SMOTE(k_neighbors=neighbours, random_state=0).fit_resample(np.nan_to_num(rows.x), rows.y)

@@ -18,6 +18,9 @@ from scoring.purchase.settings import PurchaseSettings
 from scoring.store.models import Model
 from scoring.store.runs import Run
 from scoring.workspace.bundled import bundled_sql
+lazy from scoring.engine import classifiers
+lazy from scoring.purchase import evaluation, realised, report, scores, training
+lazy from scoring.purchase.model import PurchaseModel
 
 
 class Purchase(JobKind[PurchaseSettings]):
@@ -84,27 +87,18 @@ class Purchase(JobKind[PurchaseSettings]):
         return {"through": str(context.as_of)} | super().training_data(context) | ({TABLES: tables} if tables else {})
 
     def train(self, context: PurchaseContext, live: Model | None) -> Trained:
-        from scoring.purchase import training
-
         return training.train(context, live)
 
     def score(self, context: PurchaseContext, artifact: Json) -> Scored:
-        from scoring.purchase import scores
-
         return scores.score(context, artifact)
 
     def source_rows(self, context: PurchaseContext) -> SourceRows:
         return SourceRows(self.feature_source(context), context.settings.row_key, "event_at")
 
     def realised(self, context: PurchaseContext, runs: Sequence[Run]) -> dict[int, dict[str, float]]:
-        from scoring.purchase import realised
-
         return realised.measure(context, runs)
 
     def explain(self, context: PurchaseContext, artifact: Json, row: Row) -> list[Table]:
-        from scoring.engine import classifiers
-        from scoring.purchase.model import PurchaseModel
-
         own = features.of_people(context, f"(select {literal(row['user_id'])})")
         model, rows = PurchaseModel.from_json(artifact["model"]), f"(from {own} where {is_row(row, self.scores.key)})"
         explained = classifiers.contributions(context, model, artifact, rows)
@@ -131,17 +125,12 @@ class Purchase(JobKind[PurchaseSettings]):
         )
 
     def evaluate(self, context: PurchaseContext, sweep: bool) -> list[Table]:
-        from scoring.purchase import evaluation
 
         # A log that ended long ago is evaluated as of its end.
         return evaluation.compare(context.at(min(context.as_of, self.freshness(context).data_through + DAY)), sweep)
 
     def answer(self, context: PurchaseContext, model: Model, run: Run) -> Answer:
-        from scoring.purchase import report
-
         return report.answer(context, model, run)
 
     def section(self, context: PurchaseContext, model: Model, run: Run) -> Section:
-        from scoring.purchase import report
-
         return report.section(context, model, run)

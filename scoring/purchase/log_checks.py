@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterator, Sequence
 from datetime import date
 from functools import cache, partial
-from typing import TYPE_CHECKING
 
 from scoring.base.calendar import DAY, days, ranges
 from scoring.base.errors import ScoringError, listed
@@ -11,9 +10,7 @@ from scoring.engine.findings import Check, Freshness
 from scoring.purchase.days import Log, PurchaseContext, closures_of, events_between, plausible_floor
 from scoring.store import runs
 from scoring.store.runs import Metric
-
-if TYPE_CHECKING:
-    from scoring.engine.closures import Closures
+lazy from scoring.engine.closures import Closures
 
 _LONGEST_SILENCE = 60 * DAY
 # A behaviour has vanished when it has under a tenth of at least this many events, going by its lowest earlier share.
@@ -78,7 +75,7 @@ def _has_real_days(log: Log) -> bool:
     return sum(map(log.count, log.full_days)) >= 100 and len(log.full_days) > 1
 
 
-def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[], "Closures"]) -> list[Check]:
+def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[], Closures]) -> list[Check]:
     """The checks `freshness` and `last_day_whole`."""
     newest = log.full_days[-1]
     missing = [
@@ -98,7 +95,7 @@ def check_recent(log: Log, as_of: date, max_age_days: int, closures: Callable[[]
     ]
 
 
-def find_faults(log: Log, window_start: date, closures: Callable[[], "Closures"]) -> dict[str, dict[str, str]]:
+def find_faults(log: Log, window_start: date, closures: Callable[[], Closures]) -> dict[str, dict[str, str]]:
     """For the checks `days_whole` and `behaviors_present`, each fault in the window in words, by a lasting key."""
     holes = [
         empty

@@ -22,7 +22,7 @@ class LogLinear:
     intercept: float
 
     @classmethod
-    def fit(cls, rows: Rows, is_amount: Sequence[bool]) -> "LogLinear":
+    def fit(cls, rows: Rows, is_amount: Sequence[bool]) -> LogLinear:
         used = np.flatnonzero(is_amount)
         logs = _logarithm(rows.x[:, used])
         is_blank = np.isnan(logs)
@@ -81,7 +81,7 @@ class Stage:
     def margins(self, x: Array) -> Array:
         """Log-odds from the trees and from the logistic model, as two columns."""
         linear = self.linear.margin(x) if self.linear else np.zeros(len(x))
-        return np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction
+        return np.asarray(np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction)
 
     def probability(self, x: Array) -> Array:
         return blended(self.margins(x), self.blend)
@@ -95,7 +95,7 @@ class Stage:
         return vars(self) | {"trees": self.trees.saved, "linear": self.linear and vars(self.linear)}
 
     @classmethod
-    def from_json(cls, saved: Json) -> "Stage":
+    def from_json(cls, saved: Json) -> Stage:
         linear = saved["linear"] and LogLinear(**saved["linear"])
         return cls(Trees(saved["trees"]), linear, saved["correction"], saved["blend"])
 
@@ -132,6 +132,6 @@ class PurchaseModel:
         return self.rows.to_json() | {"threshold": self.threshold} | users
 
     @classmethod
-    def from_json(cls, saved: Json) -> "PurchaseModel":
+    def from_json(cls, saved: Json) -> PurchaseModel:
         users = Stage.from_json(saved["users"]) if "users" in saved else None
         return cls(Stage.from_json(saved), saved["threshold"], users, saved.get("user_inputs", ()))

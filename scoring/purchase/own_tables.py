@@ -10,6 +10,7 @@ from scoring.purchase import days
 from scoring.purchase.days import PurchaseContext
 from scoring.sources.own_table import OwnTable
 from scoring.store.loads import own_columns
+lazy from scoring.sources import hindsight
 
 _MOST_COLUMNS, _MOST_LEVELS = 8, 1_000
 # Words for what is as of the export, and that sales would not show to be so.
@@ -55,8 +56,6 @@ def survey(context: PurchaseContext, notes: list[str]) -> list[ListTable]:
 
 
 def _table(context: PurchaseContext, table: str, key: str, notes: list[str]) -> ListTable | None:
-    from scoring.sources import hindsight
-
     warehouse, id_ = context.warehouse, "item_id" if key == "item_id" else "customer_id"
     rows, lifetimes = f"({context.known(table)})", _lifetimes(context, key)
     if not warehouse.count(f"{rows} where {id_} in (select customer_id from {lifetimes})"):

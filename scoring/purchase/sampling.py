@@ -11,6 +11,7 @@ from scoring.purchase import days
 from scoring.purchase.days import PurchaseContext
 from scoring.sources import later_dates
 from scoring.workspace.bundled import bundled_sql
+lazy from scoring.engine import remote_features
 
 # On each training day, features are computed for about this many events of buyers, and as many of other users.
 # With a long look-back each user has many more.
@@ -80,7 +81,6 @@ def draw_examples(context: PurchaseContext, cutoffs: Sequence[date], tested: Col
 
 
 def _on_cluster(context: PurchaseContext, span: str, people: Mapping[date, Relation]) -> dict[date, Relation]:
-    from scoring.engine import remote_features
 
     # Its mistakes, such as a missing column, are found here first.
     features.define(context.at(max(people)), is_outline=True)

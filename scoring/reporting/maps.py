@@ -64,7 +64,7 @@ def _shapes(chart: Map) -> list[tuple[Mapping[str, Any], list[Array]]]:
         ]
     except OSError as error:
         raise ScoringError(f"{chart.file.name} cannot be read: {error.strerror}.") from None
-    except (ValueError, LookupError, TypeError, AttributeError, RecursionError):
+    except ValueError, LookupError, TypeError, AttributeError, RecursionError:
         raise ScoringError(f"{chart.file.name} is not a GeoJSON FeatureCollection in UTF-8.") from None
     return [(properties, rings) for properties, rings in shapes if rings]
 

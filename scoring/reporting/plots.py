@@ -37,7 +37,7 @@ class _Axis:
     end: float
 
     @classmethod
-    def over(cls, values: Sequence[float], start: float, end: float, count: int, *, is_whole: bool = False) -> "_Axis":
+    def over(cls, values: Sequence[float], start: float, end: float, count: int, *, is_whole: bool = False) -> _Axis:
         low, high = min(values), max(values)
         if high - low < 1e-9:
             pad = 1 if is_whole else abs(low) / 10 or 1

@@ -213,7 +213,7 @@ class Coverage:
     is_timeless: bool = False
 
     @classmethod
-    def of_times(cls, warehouse: Warehouse, rows: Relation, column: str) -> "Coverage":
+    def of_times(cls, warehouse: Warehouse, rows: Relation, column: str) -> Coverage:
         # Placeholders such as 9999-12-31 would overflow arithmetic on days.
         ((first, last),) = warehouse.rows(
             f"select greatest(min({column})::date, '1000-01-01'), least(max({column})::date, '9000-01-01') from {rows}"

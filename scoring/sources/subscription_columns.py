@@ -120,7 +120,7 @@ class _Status:
     has_not_begun: str = "false"
 
     @classmethod
-    def of(cls, staged: StagedLoad) -> "_Status":
+    def of(cls, staged: StagedLoad) -> _Status:
         for column in _STATUS.matches(staged.free_columns):
             word = f"regexp_replace({spellings.word(staged.sheet.cell(column))}, '^wc-', '')"
             tests = [f"coalesce({is_in(word, values)}, false)" for values in (_RUNNING, _OVER, _NEVER_BEGUN)]

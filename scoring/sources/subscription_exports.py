@@ -11,6 +11,7 @@ from scoring.base.sqltext import Relation, is_in, literal, name
 from scoring.sources import later_dates
 from scoring.sources.staging import StagedLoad
 from scoring.store.loads import Load, ids, unsuperseded
+lazy from scoring.sources import hindsight
 
 # With the customer, what two exports' rows of one subscription share.
 SUBSCRIPTION = "coalesce(subscription_id, started_on::varchar)"
@@ -104,8 +105,6 @@ def _changes(staged: StagedLoad, new: Relation, raw: Relation, before: Load, exp
 
 def screen(staged: StagedLoad, rows: Relation, exported: date) -> dict[str, str]:
     """The columns that this export alone shows to be as of its own day, each with the reason."""
-    from scoring.sources import hindsight
-
     has_ended, last = f"coalesce(ended_on <= {literal(exported)}, false)", literal(exported - DAY)
     newest = f"""(
         select *, started_on as " start", least(ended_on, {last}) as " end", {has_ended} as " left"

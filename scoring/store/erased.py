@@ -4,7 +4,6 @@ import hashlib
 import re
 import secrets
 from collections.abc import Callable, Iterable, Sequence
-from typing import TypeVar
 
 from scoring.base import calendar
 from scoring.base.sqltext import Relation, is_in, literal
@@ -16,7 +15,6 @@ CUSTOMER, USER = "customer_id", "user_id"
 _BOUNDARY = r"""[\s,;|"':=()\[\]{}/<>]"""
 _ERASED = r"\1erased\2"
 # Python text, SQL for text, or an Arrow column.
-Text = TypeVar("Text")
 
 
 def distinctive(ids: Iterable[str]) -> list[str]:
@@ -58,7 +56,7 @@ def _alternatives(ids: Sequence[str]) -> str:
     return "|".join(f"(?i:{text})" if "@" in text else text for text in spellings)
 
 
-def blanked(text: Text, substitute: Callable[[Text, str], Text]) -> Text:
+def blanked[Text](text: Text, substitute: Callable[[Text, str], Text]) -> Text:
     """The text with the word 'erased' for each mention. `substitute` replaces the matches of a `mention_pattern`."""
     # Twice, since two mentions in a row share the boundary between them.
     return substitute(substitute(text, _ERASED), _ERASED)

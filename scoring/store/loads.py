@@ -49,11 +49,11 @@ class Loads:
     every: tuple[Load, ...]
 
     @classmethod
-    def current(cls, warehouse: Warehouse) -> "Loads":
+    def current(cls, warehouse: Warehouse) -> Loads:
         rows = warehouse.fetch(sa.select(tables.loads).order_by(tables.loads.c.load_id))
         return cls(tuple(_load(row) for row in rows))
 
-    def as_they_were(self, newest_id: int, withdrawn_ids: Collection[int]) -> "Loads":
+    def as_they_were(self, newest_id: int, withdrawn_ids: Collection[int]) -> Loads:
         """The loads as a run or a model saw them, which recorded the newest one and those withdrawn."""
         seen = (load for load in self.every if load.load_id <= newest_id)
         return Loads(tuple(replace(load, is_withdrawn=load.load_id in withdrawn_ids) for load in seen))

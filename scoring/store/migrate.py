@@ -2,7 +2,10 @@
 
 import shutil
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+lazy from alembic import command
+lazy from alembic.config import Config
+lazy from alembic.script import ScriptDirectory
 
 from scoring.base.errors import ScoringError
 from scoring.base.progress import log
@@ -14,21 +17,14 @@ from scoring.store.warehouse import alchemy_connection, open_waiting
 from scoring.workspace import bundled
 from scoring.workspace.paths import Workspace
 
-if TYPE_CHECKING:
-    from alembic.config import Config
 
-
-def _config() -> "Config":
-    from alembic.config import Config
-
+def _config() -> Config:
     config = Config()
     config.set_main_option("script_location", str(bundled.ROOT / "migrations").replace("%", "%%"))
     return config
 
 
 def upgrade(file: Path, revision: str = "head") -> None:
-    from alembic import command
-
     config = _config()
     with Database(file) as database, alchemy_connection(database) as connection:
         config.attributes["connection"] = connection
@@ -38,8 +34,6 @@ def upgrade(file: Path, revision: str = "head") -> None:
 
 def upgrade_files(workspace: Workspace, found: str) -> None:
     """Bring the settings and SQL of a workspace at revision `found` up to date."""
-    from alembic.script import ScriptDirectory
-
     pending = list(ScriptDirectory.from_config(_config()).iterate_revisions("head", found))[::-1]
     renames = [getattr(revision.module, "renamed_settings", {}) for revision in pending]
     if pending:

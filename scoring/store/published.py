@@ -2,7 +2,6 @@
 
 import shutil
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import duckdb
 
@@ -11,9 +10,7 @@ from scoring.base.sqltext import literal
 from scoring.base.version import REVISION
 from scoring.store.database import Database
 from scoring.workspace.paths import Workspace
-
-if TYPE_CHECKING:
-    from scoring.store.warehouse import Warehouse
+lazy from scoring.store.warehouse import Warehouse
 
 # Holds the copy's size and time when it was published, and a hash of what decided its results.
 _STAMP = "published_stamp"
@@ -30,7 +27,7 @@ class Publication:
     history_files: dict[str, int]
 
     @classmethod
-    def of(cls, database: Database, table: str = "publication") -> "Publication":
+    def of(cls, database: Database, table: str = "publication") -> Publication:
         (row,) = database.table(f"from {table}").records()
         files = {file["name"]: file["size"] for file in row["history_files"]}
         return cls(row["path"], row["timezone"], row.get("revision", "") < REVISION, files)
@@ -55,7 +52,7 @@ def connect(workspace: Workspace) -> Database:
     return database
 
 
-def publication(warehouse: "Warehouse") -> Publication | None:
+def publication(warehouse: Warehouse) -> Publication | None:
     """The record in the published copy; None if the copy is missing or damaged."""
     try:
         warehouse.execute(f"attach {literal(warehouse.workspace.results_file)} as last_published (read_only)")
@@ -63,7 +60,7 @@ def publication(warehouse: "Warehouse") -> Publication | None:
             return Publication.of(warehouse, "last_published.publication")
         finally:
             warehouse.execute("detach last_published")
-    except (duckdb.Error, ValueError):
+    except duckdb.Error, ValueError:
         return None
 
 
@@ -76,7 +73,7 @@ def contents(workspace: Workspace) -> str | None:
     try:
         *then, found = _stamped(workspace)
         return found if then == _size_and_time(workspace) else None
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 
@@ -105,5 +102,5 @@ def is_sound(workspace: Workspace, found: Publication | None) -> bool:
         return _stamped(workspace)[0] == _size_and_time(workspace)[0] and all(
             (workspace.history_folder / name).stat().st_size == size for name, size in found.history_files.items()
         )
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False

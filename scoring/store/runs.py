@@ -9,6 +9,7 @@ from importlib.metadata import version
 from typing import Any
 
 import sqlalchemy as sa
+lazy import duckdb
 
 from scoring.base import calendar
 from scoring.base.errors import unknown
@@ -71,8 +72,6 @@ class Metric:
 @cache
 def versions() -> dict[str, str]:
     """The versions of the product and of the libraries that a score depends on."""
-    import duckdb
-
     xgboost = "xgboost" if platform.system() == "Darwin" else "xgboost-cpu"
     return {"batch-scoring": VERSION, "python": platform.python_version(), "duckdb": duckdb.__version__} | {
         name: version(name) for name in (xgboost, "scikit-learn", "numpy")

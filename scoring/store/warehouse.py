@@ -9,7 +9,7 @@ from contextvars import ContextVar
 from dataclasses import fields
 from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import duckdb
 import sqlalchemy as sa
@@ -25,7 +25,6 @@ from scoring.workspace.paths import Workspace
 if TYPE_CHECKING:
     from _typeshed import DataclassInstance
 
-Record = TypeVar("Record", bound="DataclassInstance")
 _IDLE_BYTES = 64 * 10**6
 _connecting: ContextVar[Database] = ContextVar("connecting")
 
@@ -49,7 +48,7 @@ def _engine() -> sa.Engine:
 def user_name() -> str:
     try:
         return getpass.getuser()
-    except (KeyError, OSError):
+    except KeyError, OSError:
         return str(os.getuid())
 
 
@@ -126,7 +125,9 @@ class Warehouse(Database):
         with self.transaction(commit=False):
             return list(self._alchemy.execute(statement))
 
-    def records(self, record: type[Record], table: sa.Table, query: sa.Select[Any]) -> list[Record]:
+    def records[Record: DataclassInstance](
+        self, record: type[Record], table: sa.Table, query: sa.Select[Any]
+    ) -> list[Record]:
         """The rows that a query on the table finds, each as the dataclass whose fields name the columns."""
         columns = table.c[tuple(field.name for field in fields(record))]
         return [record(*row) for row in self.fetch(query.with_only_columns(*columns))]

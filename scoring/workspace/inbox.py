@@ -4,6 +4,7 @@ from collections.abc import Collection
 from difflib import get_close_matches
 from pathlib import Path
 
+from scoring.base.files import is_file
 from scoring.workspace.paths import Workspace
 
 _UNFINISHED = (".part", ".tmp", ".partial", ".filepart", ".crdownload")
@@ -16,7 +17,7 @@ def waiting_files(workspace: Workspace) -> list[Path]:
     return [
         file
         for file in sorted(workspace.inbox.glob("[!.]*/*"))
-        if file.is_file()
+        if is_file(file)
         and file.parent.name not in _ARCHIVES
         and not file.name.startswith((".", "~$"))
         and file.name.lower() not in _LITTER

@@ -33,5 +33,5 @@ def unvalidated(file: Path) -> dict[str, Any]:
     """A settings file's values as written; empty if it cannot be read."""
     try:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return {}

@@ -5,13 +5,11 @@ from contextlib import suppress
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from scoring.base import calendar
 from scoring.base.errors import ScoringError, running
-
-if TYPE_CHECKING:
-    from scoring.workspace.settings import FixedSettings, Settings
+from scoring.base.files import is_file
+lazy from scoring.workspace.settings import FixedSettings, Settings, read_toml, validated
 
 
 class Workspace:
@@ -36,10 +34,10 @@ class Workspace:
         return f"Workspace({str(self.path)!r})"
 
     @classmethod
-    def open(cls, path: str | Path | None = None) -> "Workspace":
+    def open(cls, path: str | Path | None = None) -> Workspace:
         """The workspace at `path`, else at $SCORING_WORKSPACE, else in the current folder."""
         workspace = cls(path or default_folder())
-        if not workspace.settings_file.is_file():
+        if not is_file(workspace.settings_file):
             raise ScoringError(
                 f"{workspace.path} is not a workspace: it has no scoring.toml. "
                 "Name one with -w DIR, or make one with `scoring init DIR`.",
@@ -48,16 +46,11 @@ class Workspace:
         return workspace
 
     @cached_property
-    def settings(self) -> "Settings":
-        # Imported late, so that commands which only read the published copy start quickly.
-        from scoring.workspace.settings import Settings, read_toml, validated
-
+    def settings(self) -> Settings:
         return validated(Settings, read_toml(self.settings_file), self.settings_file)
 
     @cached_property
-    def fixed_settings(self) -> "FixedSettings":
-        from scoring.workspace.settings import FixedSettings, read_toml, validated
-
+    def fixed_settings(self) -> FixedSettings:
         return validated(FixedSettings, read_toml(self.settings_file), self.settings_file)
 
     def forget_settings(self) -> None:

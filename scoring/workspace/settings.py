@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, ValidationError
@@ -13,20 +13,19 @@ from pydantic import AfterValidator, BaseModel, ByteSize, ConfigDict, Field, Val
 from scoring.base.errors import ScoringError, listed
 from scoring.workspace.connections import Delivery, Pull, check_targets
 from scoring.workspace.strict import StrictSettings
+lazy from scoring.workspace.cron import cron_trigger
 
 
 def check_zone(zone: str) -> str:
     try:
         ZoneInfo(zone)
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         near = get_close_matches(zone.title(), available_timezones(), cutoff=0.5) or ["Asia/Shanghai", "UTC"]
         raise ValueError(f"should be an IANA time zone, such as {listed(near, 'or')}") from None
     return zone
 
 
 def _check_cron(expression: str) -> str:
-    from scoring.workspace.cron import cron_trigger
-
     cron_trigger(expression, "UTC")
     return expression
 
@@ -77,7 +76,6 @@ class Settings(FixedSettings):
 
 
 _TABLES: dict[str, type[BaseModel]] = {"pull": Pull, "deliver": Delivery}
-Model = TypeVar("Model", bound=BaseModel)
 
 
 def read_text(path: Path) -> str:
@@ -94,7 +92,7 @@ def read_toml(path: Path) -> dict[str, Any]:
         raise ScoringError(f'{path} is not valid TOML: {error}. A setting is written as key = "value".') from None
 
 
-def validated(model: type[Model], values: Mapping[str, Any], path: Path) -> Model:
+def validated[Model: BaseModel](model: type[Model], values: Mapping[str, Any], path: Path) -> Model:
     """The settings, or one error that lists everything wrong with them."""
     try:
         return model.model_validate(values)

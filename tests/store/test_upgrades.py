@@ -35,8 +35,6 @@ def upgrade():
 
 def unpacked(revision, folder):
     with tarfile.open(Path(__file__).with_name(f"revision_{revision}.tar.xz")) as archive:
-        # The first releases of Python 3.11 have no filters.
-        archive.extraction_filter = getattr(tarfile, "data_filter", None)
         archive.extractall(folder)
     return Bench(folder / "ws")
 

@@ -11,6 +11,7 @@ from typing import IO
 from urllib.parse import unquote
 
 from scoring.base.errors import ScoringError
+from scoring.base.files import files_under
 from scoring.ingest import limits
 
 GZIP, ZIP = b"\x1f\x8b", b"PK\x03\x04"
@@ -54,7 +55,7 @@ def is_table(member: str) -> bool:
 def unpacked(file: Path, folder: Path) -> Iterator[Part]:
     """The file itself, or each table that it packs. A part's file is overwritten by the next."""
     if file.is_dir():
-        members = sorted(str(each.relative_to(file)) for each in file.rglob("*") if each.is_file())
+        members = sorted(str(each.relative_to(file)) for each in files_under(file))
         for member in _tables([each for each in members if (file / each).stat().st_size]):
             yield _part(f"{file.name}/{member}", file / member, member, folder, _most_bytes(file / member))
     elif is_archive(file):

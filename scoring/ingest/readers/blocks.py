@@ -4,13 +4,12 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
 from scoring.ingest import limits
 
-Parsed = TypeVar("Parsed")
 BLOCK_BYTES = 4 * 2**20
 # More would only wait for the one that writes, and hold more blocks in memory.
 _MOST_THREADS = 4
@@ -28,7 +27,7 @@ def line_breaks(block: bytes) -> Any:
     return np.frombuffer(block, np.uint8)[:-1] == ord("\n")
 
 
-def parsed(
+def parsed[Parsed](
     file: Path, start: int, parse: Callable[[bytes], Parsed], threads: int, least: int
 ) -> Iterator[tuple[int, Parsed]]:
     """The size of each block from `start` on, and what `parse` made of it, in the file's order.

@@ -5,6 +5,7 @@ from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
+lazy import pandas as pd
 
 from scoring.base.cells import text_of
 from scoring.base.errors import ScoringError
@@ -25,8 +26,6 @@ def write_frame(frame: Any, file: Path) -> None:
 
 
 def _from_pandas(frame: Any) -> Any:
-    import pandas as pd
-
     # An index is data if it has a name or holds more than positions.
     if any(frame.index.names) or not pd.api.types.is_integer_dtype(frame.index):
         frame = frame.reset_index(drop=all(name in frame.columns for name in frame.index.names), allow_duplicates=True)

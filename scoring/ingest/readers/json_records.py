@@ -102,7 +102,7 @@ def _parse_block(parser: Database, pattern: str, paths: Sequence[FieldPath], fol
         with parser.connection.cursor() as cursor:
             table = cursor.sql(query).to_arrow_table()
         columns = [reduce(pc.struct_field, ([key] for key in inner), table[outer])[1:] for outer, *inner in paths]
-    except (duckdb.InvalidInputException, duckdb.BinderException, KeyError, ValueError):
+    except duckdb.InvalidInputException, duckdb.BinderException, KeyError, ValueError:
         raise blocks.Irregular from None
     # A field that has become an object has columns of its own.
     has_objects = any(holds(each, b"{") and pc.any(pc.starts_with(each, "{")).as_py() for each in columns)
@@ -116,7 +116,7 @@ def is_json_lines(file: Path) -> bool:
         lines = re.sub(r"\A(\s*(#|//|```).*\n)*", "", stream.read(2 * limits.LINE_BYTES)).strip().split("\n", 1)
     try:
         return len(lines) > 1 and isinstance(json.loads(lines[0]), dict)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return False
 
 

@@ -6,6 +6,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+lazy import chardet
+
 from scoring.base.errors import ScoringError, adding
 
 _CHUNK_BYTES = 2**18
@@ -40,8 +42,6 @@ def _sample(file: Path) -> bytes:
 
 def _guessed(file: Path, remembered: str | None) -> str:
     """The file's encoding: Unicode if it is that, else the one named for earlier files, else the likeliest."""
-    import chardet
-
     sample = _sample(file)
     guess = chardet.detect(sample, include_encodings=_ENCODINGS)["encoding"]
     if guess and guess.lower().startswith(("ascii", "utf")):

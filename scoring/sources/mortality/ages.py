@@ -22,7 +22,7 @@ class Span(NamedTuple):
     start: int
     end: float
 
-    def holds(self, other: "Span") -> bool:
+    def holds(self, other: Span) -> bool:
         return self.start <= other.start and other.end <= self.end
 
 
