@@ -35,6 +35,6 @@ def best_threshold(probability: Array, y: Array, weight: Array, coverage: float 
     ranked, weights = probability[order], weight[order]
     hits = np.cumsum(weights * (y[order] + ranked) / 2)
     f1 = 2 * hits / (np.cumsum(weights) + hits[-1] / coverage)
-    following = np.append(ranked[1:], 0)
+    following = np.append(ranked[1:], np.float64(0))
     best = int(np.argmax(np.where(ranked > following, f1, 0)))
     return float((ranked[best] + following[best]) / 2)

@@ -4,7 +4,6 @@ An export shows them as of its own day, so `known.*` keeps them blank until they
 """
 
 import math
-import os
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from datetime import date
@@ -149,5 +148,5 @@ def restates(column: str, later: str, blank: Counts, filled: Counts) -> bool:
 def _is_named_alike(column: str, later: str) -> bool:
     """Whether the name says what too few rows cannot: it is a status, or `is_paid` beside `paid_on`."""
     own, dated = headers.words(column), set(headers.words(later)) - {"date", "time", "timestamp"}
-    stems = (os.path.commonprefix([word, other]) for word in own for other in dated)  # noqa: RUF071
-    return bool(STATE_WORDS.intersection(own)) or any(len(stem) >= 4 for stem in stems)
+    stems = {word[:4] for word in dated if len(word) >= 4}
+    return any(word in STATE_WORDS or word[:4] in stems for word in own)

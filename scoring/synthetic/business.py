@@ -22,7 +22,7 @@ class Business:
         self, count: int, end: date, weeks: int = 78, seed: int = 0, first_id: int = 0, weekly_logins: float = 1.2
     ) -> None:
         self._random = random = np.random.default_rng(seed)
-        self._first, self._day_count = np.datetime64(end) - 7 * weeks, 7 * weeks
+        self._first, self._day_count = np.datetime64(end) - np.timedelta64(weeks, "W"), 7 * weeks
         self.ids = "cus_" + pd.Series(first_id + random.permutation(count)).astype(str).str.zfill(7)
         self.start = random.integers(-400, self._day_count, count)
         self.plan = random.choice(3, count, p=[0.5, 0.35, 0.15])
@@ -74,9 +74,8 @@ class Business:
 
     def dates(self, days: Array, before: int = _NEVER) -> Array:
         """Day numbers as dates, blank from `before` on."""
-        return np.asarray(
-            np.where(np.asarray(days) < before, self._first + np.asarray(days), np.datetime64("NaT", "D"))
-        )
+        dates = self._first + np.asarray(days).astype("m8[D]")
+        return np.asarray(np.where(np.asarray(days) < before, dates, np.datetime64("NaT", "D")))
 
     def export(self, on: date) -> dict[str, pd.DataFrame]:
         """The tables by name, as at the start of a day. A status, a total and a last login are as of that day."""

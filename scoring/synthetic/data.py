@@ -124,7 +124,7 @@ def events(users: int, day_count: int, end: date, seed: int = 0, first_user: int
             "item_id": item[rows[kept]] + 5_000_000,
             "category_id": item[rows[kept]] % 40 + 1,
             "behavior": pd.Categorical.from_codes(code[kept], behaviors),
-            "event_time": np.datetime64(end - day_count * DAY, "s") + seconds[kept],
+            "event_time": np.datetime64(end - day_count * DAY, "s") + seconds[kept].astype("m8[s]"),
         }
     )
 

@@ -35,7 +35,7 @@ def orders(
             "order_id": order + 100 * first_user,
             "customer_id": user[order] + first_user + 100_000,
             "product_id": item + 5_000_000,
-            "order_date": np.datetime64(end, "s") + (seconds[order] - 86400 * day_count).astype(np.int64),
+            "order_date": np.datetime64(end, "s") + (seconds[order] - 86400 * day_count).astype("m8[s]"),
             "quantity": random.geometric(0.6, len(order)),
             "unit_price": 1 + item * 7 % 190 / 10,
         }

@@ -1,11 +1,14 @@
 """Contacts, and what they achieved beside the holdout."""
 
+from unittest import mock
+
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import DAY, day, refusal
 
 import scoring
+from scoring.churn import fitting
 
 COUNT = 12_000
 
@@ -48,13 +51,21 @@ def test_the_interval_holds_the_true_effect_and_training_is_not_misled(ws, campa
     assert ws.rows(
         "select contacted_count, measured_count, saved_share from campaign_results where campaign = 'call'"
     ) == [(called, 0, None)]
-    ws.run("churn", day(34))
+    with mock.patch.object(fitting, "fit", wraps=fitting.fit) as fit:
+        ws.run("churn", day(34))
     found = ws.frame("from campaign_results").set_index("campaign")
     assert f">{found.customers_saved['call']:,.0f} (" in scoring.report(ws.workspace).read_text(encoding="utf-8")
     assert 0 < found.saved_share_lower.call < saved_share < found.saved_share_upper.call < saved_share + 0.08
     assert found.saved_share_lower.letter < 0 < found.saved_share_upper.letter
     assert "contacted in 'call' to leave" in ws.value("select notes::varchar from models order by model_id desc")
-    assert ws.value("select avg(probability) from churn_scores where label") == pytest.approx(1 - 0.988**30, rel=0.06)
+    # The risky of the newest training day were called. As weighted, they leave as often as they would have otherwise.
+    examples, true_rate = fit.call_args.args[0], 1 - 0.988**30
+    is_risky = examples.rows.x[:, np.flatnonzero(examples.sizes)[0]] == 1
+    rows = examples.rows[is_risky & (examples.period == examples.period.max())]
+    assert rows.y.mean() < 0.85 * true_rate
+    assert np.average(rows.y, weights=rows.weight) == pytest.approx(true_rate, rel=0.06)
+    # The scores also follow chance differences by tenure, which move their mean by 5% from seed to seed.
+    assert ws.value("select avg(probability) from churn_scores where label") == pytest.approx(true_rate, rel=0.15)
 
 
 def test_a_list_of_people_with_no_date_is_no_list_of_contacts(ws):
