@@ -1,7 +1,6 @@
 """The peer: a pandas and XGBoost script. Usage: churn_script.py train|score FILE FOLDER"""
 
 import sys
-import time
 
 import duckdb
 import joblib
@@ -21,7 +20,5 @@ if step == "train":
 else:
     encoder, model = joblib.load(f"{folder}/model")
     x = encoder.transform(customers)
-    started = time.perf_counter()
     scores = pd.DataFrame({"id": customers.index, "probability": model.predict_proba(x)[:, 1]})
-    joblib.dump(time.perf_counter() - started, f"{folder}/prediction_seconds")
     duckdb.connect(f"{folder}/script.duckdb").execute("create table scores as from scores")

@@ -13,6 +13,7 @@ import sys
 from datetime import timedelta
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from measure import (
     DAY,
@@ -37,6 +38,7 @@ WORKS = {
     "load customers, CSV": (f"load customers customers.csv --date {DAY}", None, "store('customers.csv')"),
     "load customers, Parquet": (f"load customers customers.parquet --date {DAY}", None, "store('customers.parquet')"),
     "load customers, workbook": (f"load customers customers.xlsx --date {DAY}", None, "store_workbook()"),
+    "load customers, amounts": (f"load customers amounts.csv --date {DAY}", None, "store('amounts.csv')"),
     "load events": ("load events events.csv", None, "store('events.csv')"),
     "load orders": ("load orders orders.csv", None, "store('orders.csv')"),
     "load subscriptions": (f"load subscriptions subscriptions.csv --date {DAY}", None, "store('subscriptions.csv')"),
@@ -102,6 +104,8 @@ def prepare(folder, count):
     frame = pd.read_csv(customers_file(folder / "customers.csv", count), engine="pyarrow")
     frame.to_parquet(folder / "customers.parquet")
     frame[: count // 20].to_excel(folder / "customers.xlsx", index=False)
+    amounts = pd.DataFrame(np.random.default_rng(0).lognormal(6, 2, (count, 10)).round(2)).add_prefix("amount_")
+    write_csv(folder / "amounts.csv", [frame[["customer_id"]].join(amounts)])
     events_file(folder / "events.csv", 4 * count)
     business_files(folder, count // 5)
     write_csv(folder / "orders.csv", [shop.orders(count // 100, 730, DAY)])

@@ -72,17 +72,17 @@ def evaluate():
         print(metrics.roc_auc_score(held_y, model.fit(x, y).predict_proba(held_x)[:, 1]))
 
 
-def _scores():
+def _scores(file="customers.parquet"):
     import polars as pl
     import xgboost
 
-    frame = pl.read_parquet("customers.parquet")
+    frame = pl.read_csv(file) if file.endswith(".csv") else pl.read_parquet(file)
     return frame.select("customer_id", p=xgboost.Booster(model_file="model.json").inplace_predict(_matrix(frame)))
 
 
-def score():
+def score(file="customers.parquet"):
     connection = duckdb.connect("plain.duckdb")
-    connection.from_arrow(_scores()).create("scores")
+    connection.from_arrow(_scores(file)).create("scores")
     connection.close()
 
 
