@@ -17,7 +17,7 @@ _FEW_LEVELS = 12
 _PRIOR_ROWS = 30
 _RATIO_INPUTS, _RATIOS = 12, 16
 _SCREENING = {"max_depth": 4, "eta": 0.3, "subsample": 0.8, "colsample_bytree": 0.6, "reg_lambda": 3, "max_bin": 64}
-_SCREENING_ROWS, _SCREENING_ROUNDS = 10_000, 30
+_SCREENING_ROWS, _SCREENING_ROUNDS = 30_000, 30
 
 
 @dataclass(frozen=True)

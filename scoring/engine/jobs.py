@@ -8,6 +8,7 @@ from typing import Any
 
 from scoring.base.calendar import Horizon
 from scoring.base.errors import ScoringError, listed
+from scoring.base.files import files_in, is_file
 from scoring.base.sqltext import without_semicolon
 from scoring.engine import kinds
 from scoring.engine.job_settings import JobSettings
@@ -16,7 +17,7 @@ from scoring.store import models
 from scoring.store.loads import Loads
 from scoring.store.runs import Run
 from scoring.store.warehouse import Warehouse
-from scoring.workspace.job_files import files_in, job_file, job_files, unvalidated
+from scoring.workspace.job_files import job_file, job_files, unvalidated
 from scoring.workspace.paths import Workspace
 from scoring.workspace.settings import read_text, read_toml, validated
 
@@ -51,7 +52,7 @@ def read_job(workspace: Workspace, name: str) -> Job[Any]:
     file = job_file(workspace, name)
     (kind, settings), sql = _settings(file), {}
     for path in (*settings.shared_features.values(), settings.features):
-        if not (workspace.sql_folder / path).is_file():
+        if not is_file(workspace.sql_folder / path):
             raise ScoringError(f"{file} names {path}, but there is no {workspace.sql_folder / path}.")
         sql[path] = without_semicolon(read_text(workspace.sql_folder / path))
     folder = settings.checks or f"checks/{kind.name}"

@@ -12,6 +12,8 @@ from scoring.learning.arrays import Array, Json
 
 # Smaller steps would suit the processor's cache, but threads then spend more time on passing Python's lock.
 _ROWS_AT_ONCE, _TREES_AT_ONCE = 98_304, 16
+# With many splits a step has fewer rows, so that their bits take at most 8 MB.
+_BITS_AT_ONCE = 2**26
 # A leaf's number must fit in a byte.
 _DEEPEST = 8
 
@@ -64,9 +66,10 @@ class Forest:
     def margin(self, x: Array) -> Array:
         """The log-odds of each row."""
         x = np.asfortranarray(x, dtype=np.float32)
-        total = np.empty(len(x))
-        for start in range(0, len(x), _ROWS_AT_ONCE):
-            rows = x[start : start + _ROWS_AT_ONCE]
+        total, split_count = np.empty(len(x)), sum(len(thresholds) for *_, thresholds in self.splits)
+        step = min(_ROWS_AT_ONCE, _BITS_AT_ONCE // max(split_count, 1))
+        for start in range(0, len(x), step):
+            rows = x[start : start + step]
             total[start : start + len(rows)] = self._sums(self._goes_right(rows))[: len(rows)]
         return total
 

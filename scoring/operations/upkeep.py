@@ -21,6 +21,7 @@ from scoring.store.files import copy_access, move_into_place
 from scoring.store.loads import Loads
 from scoring.store.tables import runs
 from scoring.store.warehouse import Warehouse
+from scoring.workspace.job_files import named_files
 from scoring.workspace.paths import Workspace
 
 
@@ -49,7 +50,9 @@ def backup(workspace: Workspace, destination: str | Path | None = None) -> Path:
             catalog.make_inbox(copy, loads)
             for own in filter(Path.exists, (workspace.jobs_folder, workspace.sql_folder, workspace.history_folder)):
                 shutil.copytree(own, copy.path / own.name)
-            shutil.copy(workspace.settings_file, copy.settings_file)
+            for name in (Path(workspace.settings_file.name), *named_files(workspace)):
+                (copy.path / name).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copy(workspace.path / name, copy.path / name)
             move_into_place(Path(shutil.copy(workspace.warehouse_file, folder)), copy.warehouse_file)
             published.copy(workspace, copy)
             copy_access(workspace.path, copy.path)

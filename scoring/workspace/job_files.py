@@ -1,17 +1,13 @@
 """Finding a workspace's job files. Nothing here is slow to import, since `status` uses it."""
 
+import os
 import tomllib
 from pathlib import Path
 from typing import Any
 
 from scoring.base.errors import ScoringError, listed, unknown
+from scoring.base.files import files_in, is_file
 from scoring.workspace.paths import Workspace
-
-
-def files_in(folder: Path, suffix: str) -> list[Path]:
-    """The folder's visible files with that suffix, in whatever case, sorted by name."""
-    files = (file for file in folder.glob("[!.]*") if file.suffix.lower() == suffix)
-    return sorted(filter(Path.is_file, files))
 
 
 def job_files(workspace: Workspace) -> dict[str, Path]:
@@ -35,3 +31,10 @@ def unvalidated(file: Path) -> dict[str, Any]:
         return tomllib.loads(file.read_text(encoding="utf-8-sig"))
     except OSError, ValueError:
         return {}
+
+
+def named_files(workspace: Workspace) -> set[Path]:
+    """The files in the workspace that a job's settings name, such as a map, as paths from its folder."""
+    values = (value for file in job_files(workspace).values() for value in unvalidated(file).values())
+    paths = (Path(os.path.normpath(workspace.path / value)) for value in values if isinstance(value, str))
+    return {path.relative_to(workspace.path) for path in paths if path.is_relative_to(workspace.path) and is_file(path)}

@@ -31,6 +31,15 @@ def test_a_backups_results_read_its_own_history(scored, tmp_path):
         assert results.execute("select subject from actions").fetchall() == [(str(copy),)]
 
 
+def test_a_backup_has_the_files_that_jobs_name(ws, tmp_path):
+    (ws.path / "maps").mkdir()
+    for name in ("maps/regions.geojson", "maps/old.geojson"):
+        (ws.path / name).write_text("{}")
+    ws.set("mortality", geojson="maps/regions.geojson")
+    copy = scoring.backup(ws.workspace, tmp_path / "copy")
+    assert list((copy / "maps").iterdir()) == [copy / "maps/regions.geojson"]
+
+
 def test_prune_shows_first_and_keeps_audit_rows_and_latest_scores(scored):
     latest, runs = scored.rows("from churn_scores order by all"), scored.count("runs")
     assert "Nothing was dropped" in scored.cli("prune", "--retention-days", 30)

@@ -55,7 +55,8 @@ def is_table(member: str) -> bool:
 def unpacked(file: Path, folder: Path) -> Iterator[Part]:
     """The file itself, or each table that it packs. A part's file is overwritten by the next."""
     if file.is_dir():
-        members = sorted(str(each.relative_to(file)) for each in files_under(file))
+        files = files_under(file, lambda name: _NO_TABLES.fullmatch(name.lower()))
+        members = sorted(str(each.relative_to(file)) for each in files)
         for member in _tables([each for each in members if (file / each).stat().st_size]):
             yield _part(f"{file.name}/{member}", file / member, member, folder, _most_bytes(file / member))
     elif is_archive(file):

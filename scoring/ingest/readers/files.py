@@ -26,8 +26,8 @@ def blaming_the_file() -> Iterator[None]:
     """Refuse a file for whatever a library raises on reading it. Damage shows as errors of every sort."""
     try:
         yield
-    except PermissionError:
-        raise ScoringError("It may not be read. Check its permissions.") from None
+    except PermissionError as error:
+        raise ScoringError(f"{error.filename or 'It'} may not be read. Check its permissions.") from None
     except BaseException as error:
         # A panic in the workbook reader is no Exception.
         is_failure = isinstance(error, Exception) or type(error).__name__ == "PanicException"
