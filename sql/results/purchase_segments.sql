@@ -29,6 +29,9 @@ graded as (
     from users
 )
 
-select job, run_id, as_of, model_id, behavior, likelihood, count(*) as user_count, sum(expected_buys) as expected_buys
+select
+    job, run_id, as_of, model_id, behavior, likelihood,
+    count(*) as user_count,
+    round(sum(expected_buys), 9) as expected_buys
 from graded
 group by 1, 2, 3, 4, 5, 6
