@@ -1,4 +1,5 @@
 # /// script
+# requires-python = "==3.14.*"
 # dependencies = ["featuretools==1.31.0", "pandas<3", "setuptools<80", "pyarrow"]
 # ///
 """Featuretools' features of an order log at given cutoffs. It needs an older pandas, so it runs by `uv run --script`.
