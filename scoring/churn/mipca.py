@@ -87,4 +87,4 @@ def _mutual_information(columns: list[Array]) -> Array:
     joint /= len(cells)
     marginal = joint.diagonal()
     terms = joint * np.log(np.where(joint > 0, joint, 1) / np.outer(marginal, marginal))
-    return np.asarray(np.add.reduceat(np.add.reduceat(terms, starts, axis=0), starts, axis=1))
+    return np.add.reduceat(np.add.reduceat(terms, starts, axis=0), starts, axis=1)

@@ -1,4 +1,7 @@
-"""PostgreSQL and SQLite through ADBC, which moves Arrow's columns without a Python object for each value."""
+"""PostgreSQL and SQLite through ADBC, which moves Arrow's columns without a Python object for each value.
+
+The driver's DB-API layer is avoided: it imports pandas and Polars, which takes as long as fetching half a million rows.
+"""
 
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -49,7 +52,6 @@ class Transaction(NamedTuple):
 @contextmanager
 def transaction(like: sa.Connection, setup: Sequence[str]) -> Iterator[Transaction]:
     """A transaction on the same database as a usual connection, which does not commit itself."""
-    # The driver's DB-API layer would import pandas and Polars, which takes as long as fetching half a million rows.
     url = like.engine.url
     try:
         with (

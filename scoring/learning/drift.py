@@ -17,7 +17,7 @@ def reference(columns: Array) -> list[Json]:
     edges = []
     for column in columns.T:
         values = column[~np.isnan(column)]
-        steps = np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower") if len(values) else values
+        steps = np.quantile(values, np.arange(1, _BINS) / _BINS, method="lower") if len(values) else []
         edges.append([float(step) for step in np.unique(steps)])
     return [
         {"edges": own, "counts": counts.tolist()} for own, counts in zip(edges, histograms(columns, edges), strict=True)

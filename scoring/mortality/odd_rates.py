@@ -25,7 +25,7 @@ def set_aside(panel: Panel, first_year: int) -> tuple[Panel, list[str]]:
     # Where much of a year is so, it is a catastrophe or another unit, and no slip.
     is_odd &= is_odd.sum(axis=0) <= max(1, len(panel) / 10)
     named = [
-        f"{panel.label(int(row))} in {panel.years[year]} ({panel.rate[row, year]:.3g} against "
+        f"{panel.label(row)} in {panel.years[year]} ({panel.rate[row, year]:.3g} against "
         f"{np.exp(usual[row, year]):.3g})"
         for row, year in np.argwhere(is_odd)
     ]

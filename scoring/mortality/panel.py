@@ -78,7 +78,7 @@ class Panel:
 
     @cached_property
     def log_rate(self) -> Array:
-        return np.asarray(np.log(np.where(self.rate == 0, self.floor, self.rate)))
+        return np.log(np.where(self.rate == 0, self.floor, self.rate))
 
     @cached_property
     def chance_variance(self) -> Array:

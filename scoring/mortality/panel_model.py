@@ -102,7 +102,7 @@ def _backtest(bases: Bases, horizons: tuple[int, ...]) -> Iterator[tuple[Array, 
         if not len(ahead):
             continue
         means, variance = bases.forecast(origin, ahead)
-        for step, target in enumerate((origin + ahead).tolist()):
+        for step, target in enumerate(origin + ahead):
             usable = ~np.isnan(panel.log_rate[:, [origin, target]]).any(axis=1)
             if usable.any() and not bases.shocks.is_shock[target]:
                 own = means[:, usable, step].T

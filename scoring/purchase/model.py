@@ -81,7 +81,7 @@ class Stage:
     def margins(self, x: Array) -> Array:
         """Log-odds from the trees and from the logistic model, as two columns."""
         linear = self.linear.margin(x) if self.linear else np.zeros(len(x))
-        return np.asarray(np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction)
+        return np.column_stack([self.trees.margin(self._for_trees(x)), linear]) + self.correction
 
     def probability(self, x: Array) -> Array:
         return blended(self.margins(x), self.blend)

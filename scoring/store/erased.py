@@ -14,7 +14,6 @@ CUSTOMER, USER = "customer_id", "user_id"
 # What ends an id in a line of a file or a message.
 _BOUNDARY = r"""[\s,;|"':=()\[\]{}/<>]"""
 _ERASED = r"\1erased\2"
-# Python text, SQL for text, or an Arrow column.
 
 
 def distinctive(ids: Iterable[str]) -> list[str]:
@@ -57,7 +56,10 @@ def _alternatives(ids: Sequence[str]) -> str:
 
 
 def blanked[Text](text: Text, substitute: Callable[[Text, str], Text]) -> Text:
-    """The text with the word 'erased' for each mention. `substitute` replaces the matches of a `mention_pattern`."""
+    """The text with the word 'erased' for each mention. `substitute` replaces the matches of a `mention_pattern`.
+
+    It may be Python text, SQL for text, or an Arrow column.
+    """
     # Twice, since two mentions in a row share the boundary between them.
     return substitute(substitute(text, _ERASED), _ERASED)
 
